@@ -1,0 +1,1 @@
+"""Evaluate, compare and select machine-learning models."""

@@ -1,0 +1,171 @@
+"""The values that pass between evalkit's packages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "regression"]
+Scale: TypeAlias = Literal["probability", "logit", "rank"]
+Progress: TypeAlias = Callable[[int, int], None]
+"""Called with the work done so far and the work in all."""
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column of text, as each row's index into the distinct values."""
+
+    name: str
+    codes: Array
+    values: tuple[str, ...]
+
+    def take(self, rows: Array) -> Coded:
+        return replace(self, codes=self.codes[rows])
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One model's predictions beside the truth, clean: nothing missing, and no weight negative.
+
+    `truth` and `predicted` hold indices into `classes` (any integer type), floats for regression, or a boolean
+    matrix with a column per label. `predicted` is None where scores can only be ranked.
+
+    `scores` is float64: a vector for the positive class exactly when `positive` is set (there are then two classes),
+    and otherwise a matrix with a column per class. Logits stay logits, so that saturated ones lose nothing.
+    """
+
+    task: Task
+    truth: Array
+    classes: tuple[str, ...] = ()
+    positive: int | None = None
+    predicted: Array | None = None
+    scores: Array | None = None
+    scale: Scale = "rank"
+    name: str = "model"
+    ordered: bool = False  # the class order means something: numbers, or the user's own order
+    n_features: int | None = None
+    weight: Array | None = None
+    group: Coded | None = None
+    slices: tuple[Coded, ...] = ()
+    fold: Coded | None = None  # one value per held-out split, so per repeat and fold where there are repeats
+    row: Array | None = None  # the data row behind each prediction, where `cv` wrote them; it recurs over repeats
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    @property
+    def positive_label(self) -> str | None:
+        return None if self.positive is None else self.classes[self.positive]
+
+    def take(self, rows: Array) -> Predictions:
+        def part(values: Array | None) -> Array | None:
+            return None if values is None else values[rows]
+
+        return replace(
+            self,
+            truth=self.truth[rows],
+            predicted=part(self.predicted),
+            scores=part(self.scores),
+            weight=part(self.weight),
+            row=part(self.row),
+            group=self.group and self.group.take(rows),
+            fold=self.fold and self.fold.take(rows),
+            slices=tuple(column.take(rows) for column in self.slices),
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows to split and learn from. `truth` holds indices into `classes`, or floats for regression.
+
+    `features` is a numeric array of any shape after the rows, a data frame, or None where only a split is wanted.
+    A frame holds every column that has no other role, typed but raw (NaN where missing), as a Pipeline wants it;
+    `used` names the columns that other models get, and how. A number column is numeric or boolean in the frame.
+    """
+
+    task: Task
+    truth: Array
+    classes: tuple[str, ...] = ()
+    positive: int | None = None
+    ordered: bool = False
+    target_name: str = "target"
+    features: Array | pd.DataFrame | None = None
+    used: Mapping[str, Literal["number", "category"]] = field(default_factory=dict)
+    weight: Array | None = None
+    group: Coded | None = None
+    ids: Coded | None = None
+    time: Array | None = None  # numbers that sort as the times do
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+
+@dataclass(frozen=True)
+class Split:
+    """One cut of `n` rows. `train` is None where it is every other row, in order; a bootstrap's repeats rows."""
+
+    n: int
+    test: Array
+    train: Array | None = None
+    valid: Array | None = None
+    repeat: int = 0
+    fold: int = 0
+
+    @property
+    def n_train(self) -> int:
+        return self.n - len(self.test) if self.train is None else len(self.train)
+
+    def train_rows(self) -> Array:
+        return np.delete(np.arange(self.n), self.test) if self.train is None else self.train
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A metric's value and what is known of its uncertainty. `reason` says why the value or the interval is absent."""
+
+    value: float | None
+    std: float | None = None
+    low: float | None = None
+    high: float | None = None
+    method: str | None = None
+    reason: str | None = None
+    undefined_resamples: int | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that was read. Hashing waits until a JSON report asks for it."""
+
+    path: str
+    sha256: Callable[[], str]
+
+
+@dataclass(frozen=True)
+class Caution:
+    code: str
+    message: str
+
+
+@dataclass
+class Notes:
+    """What a run has to tell beside its numbers. Whoever learns something adds it here, and prints nothing."""
+
+    sources: list[Source] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # how the input was understood, shown above the tables
+    settings: dict[str, Any] = field(default_factory=dict)  # what was inferred, for the report's `settings`
+    warnings: list[Caution] = field(default_factory=list)
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks:
+            self.remarks.append(text)
+
+    def warn(self, code: str, message: str) -> None:
+        if Caution(code, message) not in self.warnings:
+            self.warnings.append(Caution(code, message))

@@ -1,0 +1,182 @@
+"""Every option that shapes a result, declared once. The command line and the Python API both fill these groups."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from evalkit.errors import InputError, quoted, suggestion
+from evalkit.limits import MAX_RESAMPLES
+
+T = TypeVar("T")
+
+
+def option(default: T, metavar: str, text: str, **more: Any) -> T:
+    """A field with its help. `more` may hold `flags`, `choices`, and `least` and `most` as inclusive bounds."""
+    return field(default=default, metadata={"metavar": metavar, "help": text, **more})
+
+
+@dataclass(frozen=True)
+class Group:
+    """Options that belong together. A subclass's docstring heads them in `--help`."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            value, rules = getattr(self, declared.name), declared.metadata
+            flag = "--" + declared.name.replace("_", "-")
+            if value is None:
+                continue
+            if "choices" in rules and value not in rules["choices"]:
+                raise InputError(f"{flag} cannot be {quoted(str(value))}. {suggestion(str(value), rules['choices'])}")
+            if "least" in rules and not value >= rules["least"]:
+                raise InputError(f"{flag} must be at least {rules['least']:,}, not {value:,}.")
+            if "most" in rules and not value <= rules["most"]:
+                raise InputError(f"{flag} must be at most {rules['most']:,}, not {value:,}.")
+
+
+@dataclass(frozen=True)
+class Layout(Group):
+    """File layout, when it is not evident"""
+
+    delimiter: str | None = option(None, "CHAR", "What separates cells; also 'tab' or 'space'.")
+    decimal: str | None = option(None, "CHAR", "The decimal mark: '.' or ','.", choices=(".", ","))
+    encoding: str | None = option(None, "NAME", "The text encoding, if not UTF-8.")
+    header_row: int | None = option(None, "N", "The line that names the columns; 0 for none.", least=0)
+
+
+@dataclass(frozen=True)
+class Truth(Group):
+    """The truth and the rows"""
+
+    target: str | None = option(None, "COL", "The column with the truth; a comma list for multilabel.")
+    labels: str | None = option(None, "FILE", "The truth in a file of its own.")
+    id: str | None = option(None, "COL", "The column that identifies a row.")
+    task: str | None = option(
+        None,
+        "TASK",
+        "binary, multiclass, multilabel or regression, when the inferred task is wrong.",
+        choices=("binary", "multiclass", "multilabel", "regression"),
+    )
+    positive: str | None = option(None, "LABEL", "The positive class; among more than two, one against the rest.")
+    classes: Sequence[str] | None = option(None, "A,B,C", "The class order, also of unnamed score columns.")
+    weight: str | None = option(None, "COL", "Row weights.")
+    group: str | None = option(None, "COL", "Rows that belong together, such as one patient's.")
+    drop_missing: bool = option(False, "", "Skip rows with an empty truth or prediction.")
+    merge_labels: bool = option(False, "", "Treat labels that differ only in spelling (Cat, cat.) as one.")
+
+
+@dataclass(frozen=True)
+class Predicted(Group):
+    """The predictions"""
+
+    pred: Sequence[str] = option((), "COL", "Predicted labels or values.")
+    score: Sequence[str] = option((), "COLS", "A score column, or one per class as a comma list or 'p_*'.")
+    logits: bool = option(False, "", "The scores are logits.")
+    threshold: str | None = option(None, "T", "Positive means score >= T. Multilabel: also A=0.3,B=0.6.")
+    by: Sequence[str] = option((), "COL", "Also score each value of this column. Repeatable.")
+    fold: str | None = option(None, "COL", "The held-out fold of each row.")
+    n_features: int | None = option(None, "K", "The model's number of features, for adjusted_r2.", least=0)
+
+
+@dataclass(frozen=True)
+class Features(Group):
+    """The features"""
+
+    features: Sequence[str] | None = option(None, "COLS", "Use only these columns: a comma list or 'x_*'.")
+    drop: Sequence[str] | None = option(None, "COLS", "Leave these columns out.")
+
+
+@dataclass(frozen=True)
+class Scoring(Group):
+    """Metrics and gates"""
+
+    metrics: Sequence[str] = option((), "NAME", "Only these metrics. Repeatable.", flags=("-m", "--metric"))
+    print: str | None = option(None, "NAME", "Print only this number, at full precision.")
+    require: Sequence[str] = option((), "RULE", "Exit 1 unless it holds, as in 'roc_auc.low>=0.85'. Repeatable.")
+
+
+@dataclass(frozen=True)
+class Uncertainty(Group):
+    """Uncertainty"""
+
+    ci: bool = option(False, "", "Give each metric a confidence interval.")
+    level: float = option(0.95, "P", "The confidence level.", least=0.5, most=0.9999)
+    resamples: int = option(1000, "N", "Bootstrap resamples.", least=20, most=MAX_RESAMPLES)
+
+
+@dataclass(frozen=True)
+class Randomness(Group):
+    """Randomness"""
+
+    seed: int = option(0, "N", "The same seed gives the same result.", least=0, most=2**32 - 1)
+
+
+@dataclass(frozen=True)
+class Operating(Group):
+    """Operating points"""
+
+    at: Sequence[str] = option((), "RULE", "The best threshold that meets a rule such as 'fpr<=0.01'. Repeatable.")
+
+
+@dataclass(frozen=True)
+class Harm(Group):
+    """Proof of harm"""
+
+    fail_if_worse: Sequence[str] = option((), "NAME", "Exit 1 if a model is shown to be worse on it. Repeatable.")
+    margin: float = option(0.0, "D", "The loss that --fail-if-worse tolerates.", least=0, most=1e300)
+
+
+@dataclass(frozen=True)
+class Splitting(Group):
+    """Splits"""
+
+    method: str | None = option(
+        None,
+        "NAME",
+        "kfold (the default), holdout, loo, bootstrap or time.",
+        choices=("kfold", "holdout", "loo", "bootstrap", "time"),
+    )
+    folds: int | None = option(None, "K", "The number of folds; 10 by default.", flags=("-k", "--folds"), least=2)
+    repeats: int | None = option(None, "N", "Repeat a k-fold, holdout or bootstrap split.", least=1)
+    test_size: float | None = option(None, "F", "A share or a count; implies holdout. 0.25 by default.")
+    train_size: float | None = option(None, "F", "A share or a count.")
+    valid_size: float | None = option(None, "F", "A share or a count, for a three-way split.")
+    stratify: bool | None = option(None, "", "Keep class shares (the default), or a numeric target's quantiles.")
+    shuffle: bool = option(True, "", "Shuffle the rows first.")
+    time: str | None = option(None, "COL", "The time of each row; implies --method time.")
+    gap: int = option(0, "N", "Rows to leave out between training and test in a time split.", least=0)
+    plan: str | None = option(None, "PATH", "Use the splits that `evalkit split --out` saved.")
+
+
+@dataclass(frozen=True)
+class Training(Group):
+    """The model"""
+
+    model: str | Any = option(None, "MODEL", "mlp (the default), linear, FILE.py:NAME or MODULE:NAME.")
+    params: Mapping[str, Any] | None = option(
+        None, "NAME=VALUE", "A hyperparameter or constructor argument. Repeatable.", flags=("-p", "--param")
+    )
+    params_from: str | None = option(None, "REPORT", "Take the model and parameters of a search's winner.")
+    standardize: bool | None = option(None, "", "Scale features on each split's training rows. On by default.")
+    device: str = option("auto", "DEVICE", "auto, cpu, cuda or cuda:N.")
+    jobs: int = option(1, "N", "Local processes.", least=1, most=1024)
+    scheduler: str | None = option(None, "ADDRESS", "Run the fits on a Dask cluster, as in tcp://HOST:8786.")
+
+
+@dataclass(frozen=True)
+class Searching(Group):
+    """The search"""
+
+    space: Mapping[str, Any] | None = option(
+        None, "NAME=SPEC", "a,b,c or lo:hi or lo:hi:log or lo:hi:STEP. Repeatable."
+    )
+    strategy: str | None = option(
+        None,
+        "NAME",
+        "grid, random, halving or tpe. By default grid if every space is finite, else random.",
+        choices=("grid", "random", "halving", "tpe"),
+    )
+    trials: int | None = option(None, "N", "How many candidates to draw.", least=1)
+    nested: int | None = option(None, "K", "Score the whole search by nested cross-validation.", least=2)
+    test: str | None = option(None, "FILE", "Refit the winner on all rows and score it on this file.")
+    test_labels: str | None = option(None, "FILE", "The truth for --test in a file of its own.")
+    journal: str | None = option(None, "PATH", "Record finished fits here, and resume from them.")

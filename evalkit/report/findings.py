@@ -1,0 +1,33 @@
+"""What a workflow hands to the renderers: every number that a command shows or writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from evalkit.data import Array, Coded, Estimate, Notes
+from evalkit.report.views import Panel, Section
+
+if TYPE_CHECKING:
+    from evalkit.gates import Gate
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a workflow found, for the renderers.
+
+    `body` holds the JSON keys from `n` on, as plain values, numpy values and Estimates. `settings` holds the options
+    that shaped the result. `panels` and `rows` are called only if their file is wanted.
+    """
+
+    command: str
+    notes: Notes
+    settings: Mapping[str, Any]
+    body: Mapping[str, Any]
+    sections: Sequence[Section]
+    panels: Callable[[], Sequence[Panel]]
+    gates: Sequence[Gate] | None = None  # None for a command without gates
+    printed: Estimate | None = None  # the number that --print asked for
+    asides: Sequence[str] = ()  # for stderr, even when quiet: which score a gate read
+    rows: Callable[[], Mapping[str, Array | Coded]] | None = None  # the columns of --points or --predictions

@@ -1,0 +1,1 @@
+"""Models, preprocessing and the engines that train them."""

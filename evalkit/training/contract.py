@@ -1,0 +1,43 @@
+"""What goes into an engine and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalkit.data import Array, Scale, Split
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One model to train on a split's training rows. Up to rounding, its result depends on nothing else."""
+
+    params: Mapping[str, Any]
+    split: Split
+    seed: int
+
+
+@dataclass(frozen=True)
+class Output:
+    """A trained model's answers for some rows, in their order.
+
+    `predicted` holds class indices, or values in the target's own units. `scores` has a column for each class of the
+    whole data set (two for a binary one), on `scale`; it is None for regression and where a model gives none.
+    """
+
+    predicted: Array
+    scores: Array | None = None
+    scale: Scale = "rank"
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """The end of the fit at `index` in the list. One that diverged or raised has a `failure` and no outputs."""
+
+    index: int
+    test: Output | None = None
+    train: Output | None = None  # only when asked for
+    train_curve: Array | None = None  # the loss after each epoch, only when asked for
+    test_curve: Array | None = None
+    epochs: int | None = None  # the epoch whose weights were kept
+    failure: str | None = None
+    diverged: bool = False
