@@ -143,7 +143,7 @@ class Splitting(Group):
     stratify: bool | None = option(None, "", "Keep class shares (the default), or a numeric target's quantiles.")
     shuffle: bool = option(True, "", "Shuffle the rows first.")
     time: str | None = option(None, "COL", "The time of each row; implies --method time.")
-    gap: int = option(0, "N", "Rows to leave out between training and test in a time split.", least=0)
+    gap: int = option(0, "N", "Distinct times (else rows) to skip before each test part of a time split.", least=0)
     plan: str | None = option(None, "PATH", "Use the splits that `evalkit split --out` saved.")
 
 

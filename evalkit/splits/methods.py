@@ -1,0 +1,158 @@
+"""The five ways to cut rows. Where scikit-learn has the splitter it is used, so that a seed gives the same rows."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evalkit.data import Array
+from evalkit.errors import InputError, counted
+from evalkit.splits.scheme import Scheme
+from evalkit.splits.sizes import holdout_sizes, test_count, train_count
+from evalkit.splits.units import Units
+
+# StratifiedGroupKFold places one group at a time in Python. This many groups even out when they are dealt at random.
+MOST_GROUPS_TO_BALANCE = 10_000
+
+
+class Cut(NamedTuple):
+    """Row numbers. `train` is None where it is every other row, in order."""
+
+    test: Array
+    train: Array | None = None
+    valid: Array | None = None
+
+
+@dataclass
+class Cutter:
+    """Makes one repeat's cuts at each call. `strata`, each row's, becomes None once they prove too small to keep."""
+
+    scheme: Scheme
+    units: Units
+    strata: Array | None
+    random: np.random.RandomState
+
+    def __call__(self) -> Iterator[Cut]:
+        methods: dict[str, Callable[[], Iterator[Cut]]] = {
+            "kfold": self._kfold,
+            "holdout": self._holdout,
+            "loo": self._leave_one_out,
+            "bootstrap": self._bootstrap,
+            "time": self._time_folds if self.scheme.folds else self._in_order,
+        }
+        return methods[self.scheme.method]()
+
+    def _kfold(self) -> Iterator[Cut]:
+        from sklearn import model_selection as ms
+
+        k, units = self.scheme.folds or 0, self.units
+        if k > units.count:
+            raise InputError(
+                f"{k:,} folds need at least {counted(k, units.noun)}, and there are {units.count:,}. "
+                f"Use -k {units.count} or fewer, or --method loo."
+            )
+        options = {"n_splits": k, "shuffle": self.scheme.shuffle}
+        seeded = {**options, "random_state": self.random if self.scheme.shuffle else None}
+        if self.strata is not None:
+            if units.of_row is None or units.count > MOST_GROUPS_TO_BALANCE:
+                tests = _stratified_tests(ms.StratifiedKFold(**seeded), units.strata(self.strata))
+                tests = [np.sort(units.rows(test)) for test in tests]
+            else:
+                tests = _stratified_tests(ms.StratifiedGroupKFold(**seeded), self.strata, units.of_row)
+            if tests and all(len(test) for test in tests):
+                return map(Cut, tests)
+            self.strata = None
+        if units.of_row is None:
+            return (Cut(test) for _, test in ms.KFold(**seeded).split(np.empty(units.count)))
+        return (Cut(test) for _, test in ms.GroupKFold(**seeded).split(units.of_row, groups=units.of_row))
+
+    def _holdout(self) -> Iterator[Cut]:
+        if not self.scheme.shuffle:
+            yield from self._in_order()
+            return
+        sizes, valid = holdout_sizes(self.scheme, self.units), None
+        train, test = self._draw(np.arange(self.units.count), sizes.train + sizes.valid, sizes.test)
+        if sizes.valid:
+            train, valid = self._draw(train, sizes.train, sizes.valid)
+        # Training rows stay in scikit-learn's order, on which a forest's score depends.
+        rows = train if self.units.of_row is None else self._sorted_rows(train)
+        yield Cut(self._sorted_rows(test), rows, None if valid is None else self._sorted_rows(valid))
+
+    def _draw(self, among: Array, kept: int, held: int) -> tuple[Array, Array]:
+        """Two random, disjoint sets of units of these sizes."""
+        from sklearn import model_selection as ms
+
+        strata = None if self.strata is None else _without_singletons(self.units.strata(self.strata)[among])
+        if strata is not None and len(np.unique(strata)) > min(kept, held):
+            strata = self.strata = None
+        splitter = ms.ShuffleSplit if strata is None else ms.StratifiedShuffleSplit
+        first, second = next(
+            splitter(1, train_size=kept, test_size=held, random_state=self.random).split(among, strata)
+        )
+        return among[first], among[second]
+
+    def _in_order(self) -> Iterator[Cut]:
+        """Training, validation and test, one after the other. In time, the test part ends with the latest rows."""
+        sizes, gap, units = holdout_sizes(self.scheme, self.units), self.scheme.gap, self.units
+        order = np.arange(units.count)
+        if self.scheme.method == "time":
+            order = order[units.count - sum(sizes) - gap * (2 if sizes.valid else 1) :]
+        elif units.of_row is not None:
+            order = np.argsort(np.unique(units.of_row, return_index=True)[1])  # groups as the file meets them
+        train, rest = order[: sizes.train], order[sizes.train + gap :]
+        valid, test = rest[: sizes.valid], rest[sizes.valid + gap if sizes.valid else 0 :][: sizes.test]
+        yield Cut(self._sorted_rows(test), units.rows(train), self._sorted_rows(valid) if sizes.valid else None)
+
+    def _leave_one_out(self) -> Iterator[Cut]:
+        # scikit-learn's builds every training set, at a cost that is the square of the rows.
+        of_row = np.arange(self.units.count) if self.units.of_row is None else self.units.of_row
+        return map(Cut, np.split(np.argsort(of_row, kind="stable"), np.cumsum(np.bincount(of_row))[:-1]))
+
+    def _bootstrap(self) -> Iterator[Cut]:
+        from sklearn.utils import resample
+
+        everything = np.arange(self.units.count)
+        strata = None if self.strata is None else self.units.strata(self.strata)
+        if strata is not None:
+            strata = _without_singletons(strata)  # alone in its stratum, a unit would never be left out
+        left_out = everything[:0]
+        while not len(left_out):
+            drawn = resample(everything, stratify=strata, random_state=self.random)
+            left_out = np.delete(everything, drawn)
+        yield Cut(self._sorted_rows(left_out), self.units.rows(drawn))
+
+    def _time_folds(self) -> Iterator[Cut]:
+        from sklearn.model_selection import TimeSeriesSplit
+
+        scheme, total, k = self.scheme, self.units.count, self.scheme.folds or 0
+        test = test_count(scheme.test_size, total) if scheme.test_size else max(1, total // (k + 1))
+        window = max(1, train_count(scheme.train_size, total)) if scheme.train_size else None
+        if k * test + scheme.gap >= total:
+            raise InputError(
+                f"{k:,} test folds of {counted(test, self.units.noun)}{f' and a gap of {scheme.gap:,}' * bool(scheme.gap)} "
+                f"leave nothing to train on, as there are only {total:,}. Lower -k, --test-size or --gap."
+            )
+        for before, after in TimeSeriesSplit(k, test_size=test, max_train_size=window, gap=scheme.gap).split(
+            range(total)
+        ):
+            yield Cut(self._sorted_rows(after), self.units.rows(before))
+
+    def _sorted_rows(self, units: Array) -> Array:
+        return np.sort(self.units.rows(units))
+
+
+def _stratified_tests(splitter: Any, strata: Array, groups: Array | None = None) -> list[Array]:
+    """The test part of each fold, or none where no stratum is large enough to reach every fold."""
+    if np.bincount(strata).max() < splitter.n_splits:
+        return []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # of rare classes, which the diagnostics name
+        return [test for _, test in splitter.split(strata, strata, groups)]
+
+
+def _without_singletons(strata: Array) -> Array:
+    """A stratum of one cannot be on both sides of a cut, so it joins the largest."""
+    counts = np.bincount(strata)
+    return np.where(counts[strata] == 1, counts.argmax(), strata)

@@ -1,0 +1,59 @@
+"""From the outputs of fits to Predictions that the metrics can score."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evalkit.data import Array, Coded, Dataset, Predictions, Split
+from evalkit.training.contract import Output
+
+
+def split_seed(seed: int, split: Split) -> int:
+    """The seed of every fit on this split, so that a candidate in `search` trains just as it does in `cv`."""
+    return int(np.random.SeedSequence([seed, split.repeat, split.fold]).generate_state(1)[0])
+
+
+def as_predictions(dataset: Dataset, rows: Array, output: Output) -> Predictions:
+    """A model's answers for `rows`, beside their truth."""
+    return Predictions(
+        task=dataset.task,
+        truth=dataset.truth[rows],
+        classes=dataset.classes,
+        positive=dataset.positive,
+        ordered=dataset.ordered,
+        predicted=output.predicted.astype(np.float64 if dataset.task == "regression" else np.intp, copy=False),
+        scores=_scores(output, dataset.positive),
+        scale=output.scale,
+        weight=None if dataset.weight is None else dataset.weight[rows],
+        group=dataset.group and dataset.group.take(rows),
+    )
+
+
+def joined(outputs: Sequence[Output]) -> Output:
+    """Several outputs of one kind of model, one after the other."""
+    scores = [output.scores for output in outputs if output.scores is not None]
+    comparable = len(scores) == len(outputs) and len({output.scale for output in outputs}) == 1
+    predicted = np.concatenate([output.predicted for output in outputs])
+    return Output(predicted, np.concatenate(scores), outputs[0].scale) if comparable else Output(predicted)
+
+
+def pool(dataset: Dataset, splits: Sequence[Split], outputs: Sequence[Output]) -> Predictions:
+    """The held-out predictions of all splits as one set. A row's fold code is its split's place in `splits`."""
+    rows = np.concatenate([split.test for split in splits])
+    codes = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    repeated = any(split.repeat for split in splits)
+    names = tuple(f"{split.repeat}/{split.fold}" if repeated else str(split.fold) for split in splits)
+    return replace(as_predictions(dataset, rows, joined(outputs)), fold=Coded("fold", codes, names), row=rows)
+
+
+def _scores(output: Output, positive: int | None) -> Array | None:
+    if output.scores is None:
+        return None
+    scores = output.scores.astype(np.float64, copy=False)
+    if positive is None:
+        return scores
+    if output.scale == "probability":
+        return np.ascontiguousarray(scores[:, positive])
+    margin: Array = scores[:, positive] - scores[:, 1 - positive]  # a softmax of two is the sigmoid of this
+    return margin
