@@ -56,6 +56,8 @@ class Predictions:
     slices: tuple[Coded, ...] = ()
     fold: Coded | None = None  # one value per held-out split, so per repeat and fold where there are repeats
     row: Array | None = None  # the data row behind each prediction, where `cv` wrote them; it recurs over repeats
+    source: str = ""  # the file, for messages
+    ids: Coded | None = None  # only where several files were read; files with the same ids share one object
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -77,6 +79,7 @@ class Predictions:
             row=part(self.row),
             group=self.group and self.group.take(rows),
             fold=self.fold and self.fold.take(rows),
+            ids=self.ids and self.ids.take(rows),
             slices=tuple(column.take(rows) for column in self.slices),
         )
 
