@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from evalkit.data import Array, Coded, Estimate, Notes
+from evalkit.options import Group
 from evalkit.report.views import Panel, Section
 
 if TYPE_CHECKING:
     from evalkit.gates import Gate
+
+# Where the work runs and what is shown of it: a report is the same whatever they are.
+INCIDENTAL_OPTIONS = frozenset({"jobs", "scheduler", "journal", "print"})
 
 
 @dataclass(frozen=True)
@@ -31,3 +35,13 @@ class Findings:
     printed: Estimate | None = None  # the number that --print asked for
     asides: Sequence[str] = ()  # for stderr, even when quiet: which score a gate read
     rows: Callable[[], Mapping[str, Array | Coded]] | None = None  # the columns of --points or --predictions
+
+
+def settings_of(*groups: Group, **more: Any) -> dict[str, Any]:
+    """The options that shaped a result, without those left unset. `more` adds to them, or replaces them."""
+    given = {declared.name: getattr(group, declared.name) for group in groups for declared in fields(group)} | more
+    return {
+        name: value
+        for name, value in given.items()
+        if name not in INCIDENTAL_OPTIONS and value is not None and not (isinstance(value, tuple | list) and not value)
+    }
