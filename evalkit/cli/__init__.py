@@ -1,0 +1,62 @@
+"""The command line: options to a workflow, findings to their destinations, errors to exit statuses."""
+
+import gc
+import sys
+from contextlib import redirect_stdout
+from enum import IntEnum
+
+from evalkit.cli import streams
+from evalkit.errors import InputError
+
+
+class Status(IntEnum):
+    DONE = 0
+    GATE_FAILED = 1
+    BAD_INPUT = 2
+    FAULT = 3
+    INTERRUPTED = 130
+
+
+def main() -> None:
+    # Importing numpy or torch makes many objects and no garbage. Searching them, then and at exit, is wasted time.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    streams.abandon_broken()
+    gc.freeze()
+    sys.exit(status)
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        return _run(arguments)
+    except InputError as error:
+        streams.tell("Error", str(error))
+        return Status.BAD_INPUT
+    except MemoryError:
+        streams.tell("Error", "This machine ran out of memory. Use fewer rows or a smaller model, or a larger machine.")
+        return Status.BAD_INPUT
+    except KeyboardInterrupt as interruption:
+        streams.tell("Interrupted", str(interruption))
+        return Status.INTERRUPTED
+    except SystemExit as stop:  # the parser's, or a user's model's: either may say 1, which is kept for gates
+        return Status(stop.code) if stop.code in (Status.DONE, Status.INTERRUPTED) else Status.BAD_INPUT
+    except Exception:
+        import traceback
+
+        streams.tell("Fault", f"evalkit itself has failed. Please report this.\n{traceback.format_exc()}")
+        return Status.FAULT
+
+
+def _run(arguments: list[str]) -> Status:
+    from evalkit.cli import destinations, parsing
+
+    request = parsing.parse(arguments)
+    destinations.check(request)
+
+    from evalkit.cli import delivery, work
+
+    with redirect_stdout(sys.stderr):  # what a user's model prints must not end up inside a report
+        result = work.perform(request)
+    delivery.deliver(request, result)
+    return Status.DONE if all(gate.passed for gate in result.findings.gates or ()) else Status.GATE_FAILED

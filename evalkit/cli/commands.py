@@ -1,0 +1,172 @@
+"""What each command is for, and which options it takes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import Field, dataclass, fields
+from typing import Any, TypeVar
+
+from evalkit.options import (
+    Features,
+    Group,
+    Harm,
+    Layout,
+    Operating,
+    Predicted,
+    Randomness,
+    Scoring,
+    Searching,
+    Splitting,
+    Training,
+    Truth,
+    Uncertainty,
+    option,
+)
+
+G = TypeVar("G", bound=Group)
+
+
+@dataclass(frozen=True)
+class Shorthands(Group):
+    """Short for --param, with torch models"""
+
+    hidden: str | None = option(None, "SIZES", "The mlp's hidden layers, as in 120x84.")
+    epochs: str | None = option(None, "N", "Passes over the training rows.")
+    lr: str | None = option(None, "RATE", "Adam's learning rate.")
+    weight_decay: str | None = option(None, "L2", "The L2 penalty on the weights.")
+    batch_size: str | None = option(None, "N", "Rows in each step.")
+    dropout: str | None = option(None, "P", "The share of hidden units to drop in each step.")
+    patience: str | None = option(None, "N", "Stop after N epochs without gain on rows kept out of training.")
+
+
+@dataclass(frozen=True)
+class Outputs(Group):
+    """Output (a PATH of - is stdout, in place of the tables)"""
+
+    json: str | None = option(None, "PATH", "Write the report as JSON.")
+    markdown: str | None = option(None, "PATH", "Write the tables as GitHub Markdown.")
+    junit: str | None = option(None, "PATH", "Write the gates as JUnit XML.")
+    plot: str | None = option(None, "PATH", "Draw the picture, as .png, .svg or .pdf.")
+    points: str | None = option(None, "PATH", "Write every point of the curves as CSV.")
+    predictions: str | None = option(None, "PATH", "Write the held-out predictions as CSV.")
+    out: str | None = option(None, "PATH", "Write the plan, for --plan in cv and search.")
+    out_dir: str | None = option(None, "DIR", "Write the rows of each part as files, in the input's format.")
+    quiet: bool = option(False, "", "No tables or progress. Warnings, errors and failed gates stay.")
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    summary: str
+    argument: str
+    groups: Sequence[type[Group]]
+    without: Sequence[str]  # the options of those groups that mean nothing to this command
+    examples: Sequence[str]
+    several: bool = False  # it takes more than one file
+
+    def options(self) -> Iterator[tuple[type[Group], Field[Any]]]:
+        for group in self.groups:
+            yield from ((group, declared) for declared in fields(group) if declared.name not in self.without)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A command line, understood."""
+
+    command: Command
+    files: Sequence[str]
+    groups: Mapping[type[Group], Any]
+
+    def __getitem__(self, group: type[G]) -> G:
+        filled: G = self.groups.get(group) or group()
+        return filled
+
+
+_SCORED = (Scoring, Uncertainty, Outputs, Randomness, Layout)
+_MODELS = "Each FILE holds one model's predictions. For several in one file, repeat --score or --pred."
+_DATA = "FILE is a table with --target, or an array with --labels."
+_NOT_FOR_CURVES = ("by", "n_features", "predictions", "out", "out_dir")
+_NOT_FOR_TRAINING = ("valid_size", "points", "out", "out_dir")
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command(
+            "metrics",
+            "Score one model's predictions.",
+            "FILE is a table, an array, or - for stdin. Columns with conventional names need no options.",
+            (Truth, Predicted, *_SCORED),
+            ("points", "predictions", "out", "out_dir"),
+            (
+                "preds.csv",
+                "preds.csv --ci --by site --plot metrics.png",
+                "preds.csv --require 'roc_auc.low>=0.85' --junit gates.xml",
+                "logits.npy --labels y.npy --logits --print top5_accuracy",
+            ),
+        ),
+        Command(
+            "roc",
+            "Draw ROC curves, and find thresholds on them.",
+            _MODELS,
+            (Truth, Predicted, Operating, *_SCORED),
+            _NOT_FOR_CURVES,
+            ("old.csv new.csv --ci --plot roc.png", "preds.csv --at 'fpr<=0.01' --points roc.csv"),
+            several=True,
+        ),
+        Command(
+            "pr",
+            "Draw precision-recall curves, and find thresholds on them.",
+            _MODELS,
+            (Truth, Predicted, Operating, *_SCORED),
+            _NOT_FOR_CURVES,
+            ("old.csv new.csv --ci --plot pr.png", "preds.csv --at 'precision>=0.9'"),
+            several=True,
+        ),
+        Command(
+            "compare",
+            "Test whether models differ from the first, the baseline.",
+            _MODELS,
+            (Truth, Predicted, Harm, *_SCORED),
+            ("by", "points", "predictions", "out", "out_dir"),
+            (
+                "old.csv new.csv --plot differences.png",
+                "old.csv new.csv --fail-if-worse roc_auc --margin 0.01",
+                "old.csv new.csv --require 'f1.difference.low>=-0.02'",
+            ),
+            several=True,
+        ),
+        Command(
+            "split",
+            "Cut rows into training and test parts.",
+            f"{_DATA} Labels alone will do too.",
+            (Truth, Features, Splitting, Outputs, Randomness, Layout),
+            ("plan", "junit", "points", "predictions"),
+            (
+                "data.csv --target y --test-size 0.3 --out-dir parts",
+                "data.csv --target y --group patient -k 5 --out plan.json",
+            ),
+        ),
+        Command(
+            "cv",
+            "Cross-validate a model.",
+            _DATA,
+            (Truth, Features, Splitting, Training, Shorthands, *_SCORED),
+            _NOT_FOR_TRAINING,
+            (
+                "data.csv --target y -k 10 --repeats 3 --predictions oof.csv",
+                "data.csv --target y --model sklearn.svm:SVC -p C=10",
+                "images.npy --labels y.npy --model net.py:Net --epochs 20",
+            ),
+        ),
+        Command(
+            "search",
+            "Tune hyperparameters, and score the winner honestly.",
+            f"{_DATA} The first --metric is the objective.",
+            (Truth, Features, Searching, Splitting, Training, Shorthands, *_SCORED),
+            _NOT_FOR_TRAINING,
+            (
+                "data.csv --target y --space hidden=32,64x32 --json best.json",
+                "data.csv --target y --space lr=1e-4:0.1:log --nested 5",
+                "train.csv --target y --space dropout=0:0.4:0.1 --test test.csv",
+            ),
+        ),
+    )
+}

@@ -1,0 +1,100 @@
+"""A finished command's results, sent to stdout, files and stderr."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+
+from evalkit.cli import streams
+from evalkit.cli.commands import Outputs, Request
+from evalkit.cli.destinations import STDOUT, Reserved, stdout_claims, wanted_files
+from evalkit.cli.work import Result
+from evalkit.options import Scoring
+from evalkit.report import files
+from evalkit.report.cells import UNDEFINED
+from evalkit.report.findings import Findings
+
+# Making the others can add a warning, which these must hold.
+REPORTS = ("markdown", "json")
+
+
+def deliver(request: Request, result: Result) -> None:
+    """A failure to write loses as little as it can: what else can be shown of the work is still shown."""
+    try:
+        files.write_files(_files(request, result))
+    finally:
+        try:
+            _show(request, result)
+        finally:
+            _tell(result.findings)
+
+
+def _files(request: Request, result: Result) -> Iterator[tuple[str, bytes]]:
+    folder = request[Outputs].out_dir
+    if folder is not None:
+        reserved = Reserved(request)
+        for name, content in result.parts():
+            path = os.path.join(folder, name)
+            reserved.take("--out-dir", path)
+            files.check_file(path)
+            yield path, content
+    for name, path in sorted(wanted_files(request).items(), key=lambda output: output[0] in REPORTS):
+        if path not in STDOUT:
+            yield path, _content(name, path, result)
+
+
+def _content(name: str, path: str, result: Result) -> bytes:
+    """One output's bytes. Each renderer is imported only when it is wanted."""
+    findings = result.findings
+    match name:
+        case "json":
+            from evalkit.report import document
+
+            return document.render(findings).encode()
+        case "markdown":
+            from evalkit.report import markdown
+
+            return markdown.render(findings).encode()
+        case "junit":
+            from evalkit.report import junit
+
+            return junit.render(findings).encode()
+        case "plot":
+            from evalkit.report import plots
+
+            return plots.render(findings, files.picture_format(path))
+        case "out":
+            assert result.plan is not None
+            return result.plan.to_json()
+        case _:
+            from evalkit.readers.writing import csv_bytes
+
+            assert findings.rows is not None
+            return csv_bytes(findings.rows(), findings.notes)
+
+
+def _show(request: Request, result: Result) -> None:
+    for name, path in wanted_files(request).items():
+        if path in STDOUT:
+            streams.show(_content(name, path, result))
+    printed = result.findings.printed
+    if printed is not None:
+        streams.show(f"{UNDEFINED if printed.value is None else float(printed.value)}\n".encode())
+        if printed.value is None:
+            streams.tell("Warning", f"{request[Scoring].print} is undefined: {printed.reason}")
+    if not (request[Outputs].quiet or stdout_claims(request)):
+        from evalkit.report import terminal
+
+        encoding = getattr(sys.stdout, "encoding", "utf-8")
+        screen = terminal.Screen(shutil.get_terminal_size().columns, streams.takes_colour(sys.stdout), encoding)
+        streams.show(terminal.render(result.findings, screen).encode(encoding))
+
+
+def _tell(findings: Findings) -> None:
+    for warning in findings.notes.warnings:
+        streams.tell("Warning", f"{warning.message} [{warning.code}]")
+    for aside in findings.asides:
+        streams.tell("Note", aside)
+    for gate in findings.gates or ():
+        if not gate.passed:
+            streams.tell("Gate failed", gate.message)

@@ -1,0 +1,78 @@
+"""Where a command's outputs go, and the checks on them that come before the work."""
+
+import os
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+
+from evalkit.cli.commands import Outputs, Request
+from evalkit.cli.values import flag_of
+from evalkit.errors import InputError, quoted
+from evalkit.options import Scoring, Searching, Splitting, Training, Truth
+from evalkit.report import files
+
+STDOUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+
+
+def wanted_files(request: Request) -> dict[str, str]:
+    """The path of each output that is one file, by its option's name."""
+    paths = vars(request[Outputs]).items()
+    return {name: path for name, path in paths if isinstance(path, str) and name != "out_dir"}
+
+
+def stdout_claims(request: Request) -> list[str]:
+    """The options that take stdout away from the tables."""
+    claims = [f"{flag_of(name)} {path}" for name, path in wanted_files(request).items() if path in STDOUT]
+    return claims if request[Scoring].print is None else [*claims, "--print"]
+
+
+def check(request: Request) -> None:
+    outputs, claims = request[Outputs], stdout_claims(request)
+    if len(claims) > 1:
+        raise InputError(f"{claims[0]} and {claims[1]} both write to stdout. Send one of them to a file.")
+    for name, path in vars(outputs).items():
+        if path == "" or (isinstance(path, str) and path.startswith("--")):  # an unset shell variable, most often
+            raise InputError(f"{flag_of(name)} needs a path, not {quoted(path)}.")
+    if outputs.plot is not None:
+        files.picture_format(outputs.plot)
+    if outputs.out_dir in STDOUT:
+        raise InputError("--out-dir writes several files, so it needs a folder.")
+    if outputs.out_dir is not None:
+        files.check_folder(outputs.out_dir)
+    for path in wanted_files(request).values():
+        if path not in STDOUT:
+            files.check_file(path)
+    Reserved(request)
+
+
+class Reserved:
+    """The files that a command reads or writes. Each output may take only a place of its own."""
+
+    def __init__(self, request: Request) -> None:
+        self.purposes = {_identity(path): "an input" for path in _inputs(request)}
+        outputs = {"journal": request[Searching].journal, "out_dir": request[Outputs].out_dir} | wanted_files(request)
+        for name, path in outputs.items():
+            if path is not None and path not in STDOUT and not files.is_stream(path):
+                self.take(flag_of(name), path)
+
+    def take(self, flag: str, path: str) -> None:
+        place = _identity(path)
+        if place in self.purposes:
+            raise InputError(
+                f"{flag} would replace {quoted(path, 200)}, which is {self.purposes[place]}. Choose another path."
+            )
+        self.purposes[place] = f"also the path of {flag}"
+
+
+def _inputs(request: Request) -> Iterator[str]:
+    training, searching = request[Training], request[Searching]
+    model_file = training.model and training.model.rpartition(":")[0]
+    others = (request[Truth].labels, request[Splitting].plan, searching.test, searching.test_labels)
+    return filter(None, (*request.files, *others, training.params_from, model_file))
+
+
+def _identity(path: str) -> Hashable:
+    """The same for every name of one file: through links, in another case, or redirected to stdin."""
+    with suppress(OSError):
+        found = os.stat(0 if path == "-" else path)
+        return found.st_dev, found.st_ino
+    return os.path.realpath(path)

@@ -1,0 +1,75 @@
+"""Standard output and standard error, which may be terminals, logs, closed pipes or full disks."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+from evalkit.errors import InputError
+
+COLOURS = {"Warning": "33", "Note": "36"}
+ALARM = "1;31"
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def takes_colour(stream: TextIO | None) -> bool:
+    return not os.environ.get("NO_COLOR") and (is_terminal(stream) or bool(os.environ.get("FORCE_COLOR")))
+
+
+def show(content: bytes) -> None:
+    """Write to stdout. A reader that has left, as `head` does, is no error: the files and the gates still count."""
+    if sys.stdout is None:
+        return
+    try:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def tell(kind: str, message: str) -> None:
+    """Write a message to stderr. It is wrapped on a terminal only, so that a log can be searched for it."""
+    from evalkit.report.escapes import visible
+
+    if sys.stderr is None:
+        return
+    first, *rest = map(visible, (f"{kind}: {message}" if message else f"{kind}.").rstrip("\n").split("\n"))
+    if is_terminal(sys.stderr):
+        width = shutil.get_terminal_size().columns
+        first = textwrap.fill(first, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    if takes_colour(sys.stderr):
+        first = first.replace(kind, f"\x1b[{COLOURS.get(kind, ALARM)}m{kind}\x1b[0m", 1)
+    with suppress(OSError):
+        print(first, *rest, sep="\n", file=sys.stderr, flush=True)
+
+
+def abandon_broken() -> None:
+    """Send what cannot be flushed to nowhere. Python would try again at exit, complain, and change the status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal, which is gone when the work ends."""
+    if quiet or not is_terminal(sys.stderr):
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns(), "left, after", TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
+        task = bar.add_task("Training", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

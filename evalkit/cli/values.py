@@ -1,0 +1,99 @@
+"""How a field of an option group is spelled on the command line, and how its words become its value."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, replace
+from typing import Any, get_args, get_origin
+
+from evalkit.cli.commands import Command, Request, Shorthands
+from evalkit.errors import InputError, listing, quoted
+from evalkit.options import Group, Training
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def flags_of(declared: Field[Any]) -> Sequence[str]:
+    flag = flag_of(declared.name)
+    if is_switch(declared) and declared.default is not False:
+        return [f"{flag}/--no-{flag[2:]}"]
+    return list(declared.metadata.get("flags", [flag]))
+
+
+def is_switch(declared: Field[Any]) -> bool:
+    return _kind(declared) is bool
+
+
+def is_repeatable(declared: Field[Any]) -> bool:
+    return _kind(declared) in (Sequence, Mapping)
+
+
+def request_from(command: Command, given: Mapping[str, Any]) -> Request:
+    """Fill the command's groups from the words that the parser found for each option."""
+    values: dict[type[Group], dict[str, Any]] = {group: {} for group in command.groups}
+    for group, declared in command.options():
+        if declared.name in given:
+            values[group][declared.name] = _value(declared, given[declared.name])
+    groups: dict[type[Group], Any] = {group: group(**filled) for group, filled in values.items()}
+    if Training in groups:
+        groups[Training] = _with_parsed_params(groups[Training], values[Shorthands])
+    return Request(command, _files(command, given["files"]), groups)
+
+
+def _files(command: Command, found: Any) -> Sequence[str]:
+    files = found if isinstance(found, tuple) else ()
+    if not files:
+        raise InputError(f"Name a file to read, as in: evalkit {command.name} {command.examples[0]}")
+    if len(files) > 1 and not command.several:
+        cure = "For several models, use compare. " if command.name == "metrics" else ""
+        raise InputError(
+            f"{command.name} takes one file, not {listing(files)}. {cure}"
+            "A truth in its own file goes after --labels, and a value with spaces needs quotes."
+        )
+    return files
+
+
+def _kind(declared: Field[Any]) -> Any:
+    """The field's type, without its `| None` and its element type."""
+    options = get_args(declared.type)
+    kind = options[0] if type(None) in options else declared.type
+    return get_origin(kind) or kind
+
+
+def _value(declared: Field[Any], words: Any) -> Any:
+    kind, flag = _kind(declared), flags_of(declared)[-1]
+    if kind is Mapping:
+        return _pairs(flag, declared.metadata["metavar"], words)
+    if kind is Sequence and "," in declared.metadata["metavar"]:  # one list, however often the option is given
+        return tuple(item.strip() for row in csv.reader(" ".join(word.splitlines()) for word in words) for item in row)
+    if kind is Sequence:
+        return tuple(words)
+    if kind not in (int, float):
+        return words
+    try:
+        return kind(words)
+    except ValueError:
+        raise InputError(f"{flag} takes a {'whole ' * (kind is int)}number, not {quoted(words)}.") from None
+
+
+def _pairs(flag: str, form: str, words: Sequence[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for word in words:
+        name, equals, text = (part.strip() for part in word.partition("="))
+        if not (name and equals):
+            raise InputError(f"{flag} takes {form}, not {quoted(word)}.")
+        name = name.replace("-", "_")
+        if name in pairs:
+            raise InputError(f"{flag} sets {quoted(name)} twice. Keep one.")
+        pairs[name] = text
+    return pairs
+
+
+def _with_parsed_params(training: Training, shorthands: Mapping[str, str]) -> Training:
+    from evalkit.training.params import parse_value
+
+    texts = training.params or {}
+    for name in shorthands.keys() & texts.keys():
+        raise InputError(f"{flag_of(name)} and --param both set {quoted(name)}. Keep one.")
+    return replace(training, params={name: parse_value(text) for name, text in {**texts, **shorthands}.items()} or None)

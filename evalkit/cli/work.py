@@ -1,0 +1,118 @@
+"""Each command's work: read its files, and call its workflow. Only the one that runs is imported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from evalkit.cli import streams
+from evalkit.cli.commands import Outputs, Request
+from evalkit.data import Dataset, Notes, Predictions
+from evalkit.options import (
+    Features,
+    Harm,
+    Layout,
+    Operating,
+    Predicted,
+    Randomness,
+    Scoring,
+    Searching,
+    Splitting,
+    Training,
+    Truth,
+    Uncertainty,
+)
+from evalkit.report.findings import Findings
+
+if TYPE_CHECKING:
+    from evalkit.splits import Plan
+
+
+@dataclass(frozen=True)
+class Result:
+    findings: Findings
+    plan: Plan | None = None
+    parts: Callable[[], Iterable[tuple[str, bytes]]] = tuple  # the files of --out-dir, by their path inside it
+
+
+def perform(request: Request) -> Result:
+    work = {
+        "metrics": _metrics,
+        "roc": _curves,
+        "pr": _curves,
+        "compare": _compare,
+        "split": _split,
+        "cv": _cv,
+        "search": _search,
+    }
+    return work[request.command.name](request, Notes())
+
+
+def _metrics(request: Request, notes: Notes) -> Result:
+    from evalkit.workflows.evaluate import evaluate
+
+    (predictions,) = _models(request, notes)
+    return Result(evaluate(predictions, notes, *_scored(request)))
+
+
+def _curves(request: Request, notes: Notes) -> Result:
+    from evalkit.workflows.curves import pr, roc
+
+    workflow = roc if request.command.name == "roc" else pr
+    return Result(workflow(_models(request, notes), notes, *_scored(request), request[Operating]))
+
+
+def _compare(request: Request, notes: Notes) -> Result:
+    from evalkit.workflows.compare import compare
+
+    return Result(compare(_models(request, notes), notes, *_scored(request), request[Harm]))
+
+
+def _split(request: Request, notes: Notes) -> Result:
+    from evalkit.workflows.split import split
+
+    dataset = _dataset(request, notes)
+    findings, plan = split(dataset, notes, request[Splitting], request[Randomness])
+    return Result(findings, plan)
+
+
+def _cv(request: Request, notes: Notes) -> Result:
+    from evalkit.workflows.cv import cross_validate
+
+    dataset, outputs = _dataset(request, notes), request[Outputs]
+    options = (request[Splitting], request[Training], *_scored(request))
+    with streams.progress_bar(outputs.quiet) as progress:
+        return Result(cross_validate(dataset, notes, *options, progress, curves=outputs.plot is not None))
+
+
+def _search(request: Request, notes: Notes) -> Result:
+    from evalkit.readers.dataset import append_test_rows
+    from evalkit.workflows.search import search
+    from evalkit.workflows.search_command import flags_of
+
+    dataset, searching, test = _dataset(request, notes), request[Searching], None
+    if searching.test is not None:
+        test = append_test_rows(dataset, searching.test, searching.test_labels, request[Layout], request[Truth], notes)
+    options = (request[Splitting], request[Training], searching, *_scored(request))
+    prefix = [request.files[0], *flags_of(request[Layout], request[Truth], request[Features])]
+    with streams.progress_bar(request[Outputs].quiet) as progress:
+        return Result(search(dataset, notes, *options, progress, test=test, command_prefix=prefix))
+
+
+def _scored(request: Request) -> tuple[Scoring, Uncertainty, Randomness]:
+    return request[Scoring], request[Uncertainty], request[Randomness]
+
+
+def _models(request: Request, notes: Notes) -> list[Predictions]:
+    from evalkit.readers.predictions import read_predictions
+
+    options = (request[Layout], request[Truth], request[Predicted])
+    return read_predictions(request.files, *options, notes, several=request.command.several)
+
+
+def _dataset(request: Request, notes: Notes) -> Dataset:
+    from evalkit.readers.dataset import read_dataset
+
+    options = (request[Layout], request[Truth], request[Features], request[Splitting])
+    return read_dataset(request.files[0], *options, notes, for_split=request.command.name == "split")

@@ -1,0 +1,74 @@
+"""Findings as the JSON report: strict, at full precision, and the same bytes every time."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evalkit.data import Estimate
+from evalkit.report.escapes import INVISIBLE
+from evalkit.report.findings import Findings
+from evalkit.version import VERSION
+
+SCHEMA_VERSION = 1
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def as_dict(findings: Findings) -> dict[str, Any]:
+    notes = findings.notes
+    document = {
+        "schema_version": SCHEMA_VERSION,
+        "evalkit": VERSION,
+        "command": findings.command,
+        "inputs": [
+            {"path": path, "sha256": sha256()} for path, sha256 in {s.path: s.sha256 for s in notes.sources}.items()
+        ],
+        "settings": {**findings.settings, **notes.settings},
+        **findings.body,
+    }
+    if findings.gates is not None:
+        keys = ("rule", "model", "value", "passed", "message")
+        document["gates"] = [{key: getattr(gate, key) for key in keys} for gate in findings.gates]
+    document["warnings"] = [vars(warning) for warning in notes.warnings]
+    return {key: _plain(value) for key, value in document.items()}
+
+
+def render(findings: Findings) -> str:
+    return _laid_out(as_dict(findings), "\n") + "\n"
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's own types. An object that has none, such as a model given in Python, becomes text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Estimate):
+        if value.value is not None and not math.isfinite(value.value):
+            value = replace(value, reason=value.reason or "it is too large for a floating-point number")
+        return {key: _plain(part) for key, part in vars(value).items() if part is not None or key == "value"}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(part) for part in value]
+    return getattr(value, "__qualname__", None) or str(value)
+
+
+def _laid_out(value: Any, margin: str) -> str:
+    """Indented JSON with each metric, and each list of numbers, on one line: small, and easy to read in a diff."""
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if not any(isinstance(part, dict | list) for part in parts):
+        return _line(value)
+    inner = margin + "  "
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{inner}{_line(key)}: {_laid_out(value[key], inner)}" for key in value) + margin + "}"
+    return "[" + ",".join(inner + _laid_out(part, inner) for part in value) + margin + "]"
+
+
+def _line(value: Any) -> str:
+    return INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", _encode(value))

@@ -1,0 +1,11 @@
+"""Users' text made harmless for a terminal, a picture or XML."""
+
+import re
+
+# Control characters, line breaks, overrides of the writing direction, and what XML cannot hold.
+INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: str) -> str:
+    """The text on one line, with anything that a terminal would obey spelled out, as in `\\x1b`."""
+    return INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)

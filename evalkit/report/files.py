@@ -1,0 +1,96 @@
+"""Output files: checked before the work, and written whole or not at all."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from evalkit.errors import InputError, quoted
+
+PICTURE_FORMATS = ("png", "svg", "pdf")
+DESCRIPTOR_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
+
+
+def picture_format(path: str) -> str:
+    ending = Path(path).suffix[1:].lower()
+    if ending not in PICTURE_FORMATS:
+        raise InputError(f"A picture's name must end in .png, .svg or .pdf, and {quoted(path, 200)} does not.")
+    return ending
+
+
+def is_stream(path: str) -> bool:
+    """Whether this is a device or a pipe, which is written to and never replaced."""
+    if not os.path.exists(path) or os.path.isdir(path):
+        return False
+    return not os.path.isfile(path) or os.path.dirname(os.path.abspath(path)) in DESCRIPTOR_FOLDERS
+
+
+def check_file(path: str) -> None:
+    """Refuse a file that could not be written. It leaves nothing behind, not even a folder."""
+    if not os.path.basename(path) or os.path.isdir(path):
+        raise InputError(f"Cannot write {quoted(path, 200)}: it is a folder. Give the name of a file.")
+    with _explained(path):
+        with suppress(FileNotFoundError):
+            os.stat(path)
+            if not os.access(path, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        if not is_stream(path):
+            _probe(_real(path).parent)
+
+
+def check_folder(path: str) -> None:
+    with _explained(path):
+        _probe(_real(path))
+
+
+def write_files(files: Iterable[tuple[str, bytes]]) -> None:
+    """Write every file beside its place, and only then move them in, so that a failure spares the earlier ones."""
+    staged: list[tuple[str, Path]] = []
+    try:
+        for path, content in files:
+            with _explained(path):
+                if is_stream(path):
+                    with suppress(BrokenPipeError), open(path, "ab") as stream:
+                        stream.write(content)
+                    continue
+                folder = _real(path).parent
+                folder.mkdir(parents=True, exist_ok=True)
+                draft = _draft_in(folder)
+                staged.append((path, draft))
+                draft.write_bytes(content)
+                with suppress(OSError):  # there is no earlier file, or the disk knows no modes
+                    shutil.copymode(path, draft)
+        for path, draft in staged:
+            with _explained(path):
+                draft.replace(_real(path))
+    finally:
+        for _, draft in staged:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _real(path: str) -> Path:
+    """The path behind any links, so that a link stays a link."""
+    return Path(os.path.realpath(path))
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".evalkit-{os.urandom(8).hex()}.tmp"
+
+
+def _probe(folder: Path) -> None:
+    """Make a file in the nearest folder that exists. Permissions alone don't tell of a read-only disk."""
+    draft = _draft_in(next(place for place in (folder, *folder.parents) if place.exists()))
+    draft.touch()
+    draft.unlink()
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cure = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose another path"
+        raise InputError(f"Cannot write {quoted(path, 200)}: {error.strerror}. {cure}.") from error

@@ -1,0 +1,77 @@
+"""Findings as GitHub Markdown, with the verdict first, as a job summary wants it."""
+
+import re
+from collections.abc import Iterable
+
+from evalkit.errors import counted
+from evalkit.report.cells import figure_parts, footnotes, is_figure
+from evalkit.report.escapes import visible
+from evalkit.report.findings import Findings
+from evalkit.report.views import Cell, Command, Section, Table
+
+# GitHub finds emoji, mentions, links and maths even behind a backslash. Only a code span is safe from them all.
+MARKUP = re.compile(r"[\\`*\[\]<>|~&$@#]|(?<![^\W_])_|_(?![^\W_])|:\S+:|://|www\.")
+LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?=[ -]|$)")
+
+
+def render(findings: Findings) -> str:
+    warnings = [f"- **Warning:** {_text(warning.message)}" for warning in findings.notes.warnings]
+    blocks = [
+        f"## evalkit {findings.command}",
+        *_gates(findings),
+        "\n".join(warnings),
+        *map(_paragraph, [*findings.notes.remarks, *findings.asides]),
+        *(block for section in findings.sections for block in _section(section)),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n\n"  # so that another report can be appended
+
+
+def _gates(findings: Findings) -> list[str]:
+    if not findings.gates:
+        return []
+    failed, total = sum(not gate.passed for gate in findings.gates), counted(len(findings.gates), "gate")
+    lines = [f"- {'✅ Passed' if gate.passed else '❌ **Failed**'}: {_text(gate.message)}" for gate in findings.gates]
+    return [f"**{failed} of {total} failed.**" if failed else f"**{total} passed.**", "\n".join(lines)]
+
+
+def _section(section: Section) -> list[str]:
+    if isinstance(section, str):
+        return [_paragraph(section)]
+    title = f"### {_text(section.title)}" if section.title else ""
+    if isinstance(section, Command):
+        fence = _fence(section.line, least=3)
+        return [title, f"{fence}sh\n{visible(section.line)}\n{fence}"]
+    return [title, _table(section), *map(_paragraph, [section.caption, *footnotes(section)])]
+
+
+def _table(table: Table) -> str:
+    columns = range(len(table.headers))
+    sides = ["---:" if any(is_figure(row[at]) for row in table.rows) else ":---" for at in columns]
+    return "\n".join([_row(map(_cell, table.headers)), _row(sides), *(_row(map(_cell, row)) for row in table.rows)])
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _cell(cell: Cell) -> str:
+    if cell is None or isinstance(cell, str):
+        return _text(cell or "").replace("|", "\\|")
+    return "".join(figure_parts(cell))
+
+
+def _paragraph(text: str) -> str:
+    return LIST_MARKER.sub(r"\1\\\2", _text(text).strip())
+
+
+def _text(text: str) -> str:
+    return " ".join(_code(word) if MARKUP.search(word) else word for word in visible(text).split(" "))
+
+
+def _code(word: str) -> str:
+    fence = _fence(word, least=1)
+    return f"{fence} {word} {fence}" if "`" in word else f"`{word}`"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

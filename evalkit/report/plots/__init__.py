@@ -1,0 +1,64 @@
+"""Findings as a picture. Each panel keeps its size, and the page grows to hold its labels and legend."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from evalkit.errors import InputError, listing
+from evalkit.report.findings import Findings
+from evalkit.report.plots import fonts, panels
+from evalkit.report.plots.style import STYLE
+
+DOTS_PER_INCH = 200
+PADDING = 0.15  # inches around each panel
+NO_DATES: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def render(findings: Findings, ending: str) -> bytes:
+    views = findings.panels()
+    if not views:
+        raise InputError("There is nothing to draw for this result. Leave out --plot.")
+    families, missing = fonts.covering("".join(text for view in views for text in panels.texts(view)))
+    if missing:
+        findings.notes.warn(
+            "missing_font",
+            f"No font on this machine has {listing(missing, 4)}, so the picture shows boxes for them. "
+            "Install one that does; for Chinese, Japanese or Korean, Noto Sans CJK.",
+        )
+    picture = io.BytesIO()
+    with mpl.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")  # told above, once
+        mpl.rcdefaults()
+        mpl.rcParams.update({**STYLE, "font.family": families})
+        figure = Figure(figsize=(1, 1), dpi=DOTS_PER_INCH)  # so that a fraction of the figure is an inch
+        FigureCanvasAgg(figure)
+        _arrange(figure, [panels.draw(figure, view) for view in views])
+        figure.savefig(picture, format=ending, metadata=NO_DATES[ending])
+    return picture.getvalue()
+
+
+def _arrange(figure: Figure, drawn: Sequence[Axes]) -> None:
+    """Set the panels in rows, with their tops level, and fit the page around them."""
+    columns = 2 if len(drawn) == 4 else min(len(drawn), 3)
+    rows = -(-len(drawn) // columns)
+    sizes = [axes.get_position().size for axes in drawn]
+    reach = np.zeros((rows, columns, 4))  # inches left, down, right and up of each panel's top left corner
+    for at, axes in enumerate(drawn):
+        extent = axes.get_tightbbox()
+        assert extent is not None
+        left, bottom, right, top = extent.extents / DOTS_PER_INCH
+        reach[divmod(at, columns)] = np.array([-left, sizes[at][1] - bottom, right, top - sizes[at][1]]) + PADDING
+    (lefts, _, rights, _), (_, downs, _, ups) = reach.max(axis=0).T, reach.max(axis=1).T
+    page = np.array([(lefts + rights).sum(), (ups + downs).sum()])
+    xs, tops = np.cumsum(lefts + rights) - rights, page[1] - np.cumsum(ups + downs) + downs
+    figure.set_size_inches(*page)
+    for at, (axes, size) in enumerate(zip(drawn, sizes, strict=True)):
+        row, column = divmod(at, columns)
+        axes.set_position((xs[column] / page[0], (tops[row] - size[1]) / page[1], size[0] / page[0], size[1] / page[1]))

@@ -1,0 +1,143 @@
+"""Findings as plain-text tables.
+
+They are laid out here because rich's tables cut cells short to fit, and take seconds over a thousand rows. A table
+that is too wide first wraps its text, then continues below with its first column repeated.
+"""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells
+
+from evalkit.report.cells import figure_parts, footnotes, is_figure
+from evalkit.report.escapes import visible
+from evalkit.report.findings import Findings
+from evalkit.report.views import Cell, Command, Section, Table
+
+GAP = "  "
+NARROWEST_TEXT = 20
+ASCII_STAND_INS = str.maketrans({"±": "+/-", "─": "-", "²": "^2", "×": "x", "≥": ">=", "≤": "<="})
+BOLD, RED, GREEN = 1, 31, 32
+
+
+@dataclass(frozen=True)
+class Screen:
+    width: int = 80
+    colour: bool = False
+    encoding: str = "utf-8"
+
+    def spell(self, text: str) -> str:
+        """The text in characters that this screen can show."""
+        text = visible(text)
+        if text.isascii() or self.encoding.lower().startswith("utf"):
+            return text
+        return text.translate(ASCII_STAND_INS).encode(self.encoding, "backslashreplace").decode(self.encoding)
+
+    def paint(self, text: str, code: int) -> str:
+        return f"\x1b[{code}m{text}\x1b[0m" if self.colour else text
+
+    def prose(self, text: str, indent: int = 0) -> list[str]:
+        """Lines that break between words only, so that a path or a number stays whole."""
+        width = max(self.width - indent, NARROWEST_TEXT)
+        return textwrap.wrap(self.spell(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    cells: Sequence[str]
+    figures: bool
+    width: int
+    least: int  # the width to which it may be wrapped
+
+    def lines(self, text: str) -> list[str]:
+        padding = [(line, " " * (self.width - cell_len(line))) for line in _wrap(text, self.width)]
+        return [pad + line if self.figures else line + pad for line, pad in padding]
+
+
+def render(findings: Findings, screen: Screen) -> str:
+    remarks = [line for remark in findings.notes.remarks for line in screen.prose(remark)]
+    blocks = [remarks, *(_section(section, screen) for section in findings.sections), _gates(findings, screen)]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _section(section: Section, screen: Screen) -> list[str]:
+    if isinstance(section, str):
+        return screen.prose(section)
+    title = [screen.paint(line, BOLD) for line in screen.prose(section.title)]
+    if isinstance(section, Command):
+        return [*title, GAP + screen.spell(section.line)]
+    notes = [line for note in (section.caption, *footnotes(section)) for line in screen.prose(note)]
+    return [*title, *_table(section, screen), *notes]
+
+
+def _gates(findings: Findings, screen: Screen) -> list[str]:
+    lines = [screen.paint("Gates", BOLD)] if findings.gates else []
+    for gate in findings.gates or ():
+        verdict = screen.paint("passed", GREEN) if gate.passed else screen.paint("FAILED", RED)
+        lines.append(verdict + GAP + ("\n" + " " * 8).join(screen.prose(gate.message, indent=8)))
+    return lines
+
+
+def _table(table: Table, screen: Screen) -> Iterator[str]:
+    columns = [_column(header, [row[at] for row in table.rows], screen) for at, header in enumerate(table.headers)]
+    for at, block in enumerate(_blocks([column for column in columns if column.width], screen.width)):
+        if at:
+            yield ""
+        headers = [column.lines(column.header) for column in block]
+        yield from reversed(_side_by_side([lines[::-1] for lines in headers], block))
+        yield GAP.join(screen.spell("─") * column.width for column in block)
+        for row in range(len(table.rows)):
+            yield from _side_by_side([column.lines(column.cells[row]) for column in block], block)
+
+
+def _side_by_side(cells: Sequence[Sequence[str]], block: Sequence[Column]) -> list[str]:
+    return [
+        GAP.join(text or " " * column.width for text, column in zip(line, block, strict=True)).rstrip()
+        for line in zip_longest(*cells)
+    ]
+
+
+def _column(header: str, cells: Sequence[Cell], screen: Screen) -> Column:
+    header = screen.spell(header)
+    parts = [(cell or "", "") if cell is None or isinstance(cell, str) else figure_parts(cell) for cell in cells]
+    parts = [(screen.spell(value), screen.spell(rest)) for value, rest in parts]
+    longest_rest = max((len(rest) for _, rest in parts), default=0)
+    texts = [value + rest.ljust(longest_rest) for value, rest in parts]
+    widest = max(map(cell_len, texts), default=0)
+    width = max(widest, cell_len(header))
+    figures = any(map(is_figure, cells))
+    longest_word = max(
+        (cell_len(word) for text in [header, *([] if figures else texts)] for word in text.split()), default=0
+    )
+    least = max(widest if figures else min(widest, NARROWEST_TEXT), min(longest_word, max(screen.width // 3, 26)))
+    return Column(header, texts, figures, width, least)
+
+
+def _blocks(columns: Sequence[Column], width: int) -> Iterator[list[Column]]:
+    """Runs of columns that fit the width, each led by the first column."""
+    block = list(columns[:2])
+    for column in columns[2:]:
+        if sum(kept.least + len(GAP) for kept in block) + column.least > width:
+            yield _squeezed(block, width)
+            block = [columns[0]]
+        block.append(column)
+    yield _squeezed(block, width)
+
+
+def _squeezed(block: Sequence[Column], width: int) -> list[Column]:
+    """Narrow the columns with the most to spare until the block fits, or none can give more."""
+    room = width - len(GAP) * (len(block) - 1)
+    widths = [max(min(column.width, room), column.least) for column in block]
+    for _ in range(sum(widths) - room):
+        spare, at = max((widths[at] - column.least, at) for at, column in enumerate(block))
+        widths[at] -= spare > 0
+    return [replace(column, width=narrowed) for column, narrowed in zip(block, widths, strict=True)]
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    return [piece for line in textwrap.wrap(text, width, break_on_hyphens=False) for piece in chop_cells(line, width)]
