@@ -26,7 +26,7 @@ class Coded:
     codes: Array
     values: tuple[str, ...]
 
-    def take(self, rows: Array) -> Coded:
+    def take(self, rows: Array | slice) -> Coded:
         return replace(self, codes=self.codes[rows])
 
 
@@ -66,7 +66,7 @@ class Predictions:
     def positive_label(self) -> str | None:
         return None if self.positive is None else self.classes[self.positive]
 
-    def take(self, rows: Array) -> Predictions:
+    def take(self, rows: Array | slice) -> Predictions:
         def part(values: Array | None) -> Array | None:
             return None if values is None else values[rows]
 

@@ -1,0 +1,160 @@
+"""Rules such as `roc_auc.low>=0.85`: reading them before the work, and judging them after it."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalkit import metrics
+from evalkit.data import Estimate, Notes
+from evalkit.errors import InputError, quoted
+from evalkit.options import Scoring
+
+SUFFIXES = ("difference.low", "difference.high", "difference", "low", "high", "worst")
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_RULE = re.compile(rf"\s*([^<>=\[]+?(?:\[.*\][\w.]*)?)\s*(>=|<=|>|<)\s*({_NUMBER})\s*", re.DOTALL)
+_NEEDED_FOR = {"worst": "the worst slice, which needs --by COL with a file of predictions"}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number that a rule or --print names. Among a model's estimates, it is read from the one under `key`."""
+
+    metric: str
+    suffix: str
+
+    @property
+    def end(self) -> str:
+        last = self.suffix.rpartition(".")[2]
+        return last if last in ("low", "high") else ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.metric}.{self.suffix.removesuffix(self.end)}".rstrip(".")
+
+    def read(self, estimates: Mapping[str, Estimate]) -> Estimate:
+        found = estimates[self.key]
+        return Estimate(getattr(found, self.end), reason=found.reason) if self.end else found
+
+
+@dataclass(frozen=True)
+class Rule(Quantity):
+    text: str
+    operator: str
+    bound: float
+
+    def holds(self, value: float) -> bool:
+        if math.isclose(value, self.bound, rel_tol=1e-12):  # 0.9 - 0.91 is a loss of exactly 0.01
+            return self.operator.endswith("=")
+        return (value > self.bound) == self.operator.startswith(">")
+
+
+@dataclass(frozen=True)
+class Gate:
+    rule: str
+    model: str
+    value: float | None
+    passed: bool
+    message: str
+
+
+def split_rule(text: str, option: str, example: str) -> tuple[str, str, float]:
+    """The name, the operator and the number."""
+    if (found := _RULE.fullmatch(text)) and math.isfinite(float(found[3])):
+        return found[1], found[2], float(found[3])
+    if not re.search("[<>=]", text):
+        raise InputError(
+            f"{option} {quoted(text)} is only a name. Without quotes the shell takes > and < for redirections "
+            f"(and may have made a stray file), so quote the rule: {option} '{example}'"
+        )
+    raise InputError(
+        f"{option} {quoted(text)} is not a rule. Write a name, one of >= > <= <, and a number: '{example}'"
+    )
+
+
+def _quantity(name: str, allowed: Collection[str]) -> Quantity:
+    suffix = next((suffix for suffix in SUFFIXES if name.endswith(f".{suffix}")), "")
+    metric = metrics.lookup(name.removesuffix(f".{suffix}"))
+    quantity = Quantity(metric.name, suffix)
+    if suffix and suffix not in allowed:
+        meaning = "a difference from a baseline, which only `compare` has" if "difference" in suffix else "an interval"
+        raise InputError(f"{quoted(name)} cannot be evaluated here: it is {_NEEDED_FOR.get(suffix, meaning)}.")
+    if quantity.end and metric.no_interval:
+        raise InputError(f"{quoted(name)} cannot be evaluated: {metric.name} has no interval, as {metric.no_interval}.")
+    return quantity
+
+
+def _rule(text: str, allowed: Collection[str]) -> Rule:
+    name, operator, bound = split_rule(text, "--require", "accuracy>=0.9")
+    quantity = _quantity(name, allowed)
+    least, most = metrics.lookup(quantity.metric).bounds
+    if "difference" in quantity.suffix:
+        least, most = least - most, most - least
+    if not least <= bound <= most:
+        raise InputError(
+            f"--require {quoted(text)} does not depend on the model: {name} lies between {least:g} and {most:g}. "
+            "Write a share as 0.9, not as 90."
+        )
+    return Rule(quantity.metric, quantity.suffix, text.strip(), operator, bound)
+
+
+def _check_direction(rule: Rule, rules: Sequence[Rule], notes: Notes) -> None:
+    """A rule that only bounds the good side lets every bad model pass."""
+    higher = metrics.lookup(rule.metric).higher_is_better
+    if any(other.key == rule.key and other.operator.startswith(">") == higher for other in rules):
+        return
+    slip = f"{quoted(rule.text)} lets a worse model pass: {'higher' if higher else 'lower'} {rule.metric} is better."
+    if "difference" in rule.suffix:
+        proof = f"low>={-abs(rule.bound):g}" if higher else f"high<={abs(rule.bound):g}"
+        raise InputError(f"--require {slip} For proof of no harm, write '{rule.key}.{proof}'.")
+    notes.warn("gate_direction", f"The rule {slip} Turn it round, unless that is meant.")
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What --require and --print ask of a run."""
+
+    rules: Sequence[Rule]
+    printing: Quantity | None
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        return [*self.rules, *([self.printing] if self.printing else [])]
+
+    @property
+    def metrics(self) -> list[str]:
+        return [quantity.metric for quantity in self.quantities]
+
+    @property
+    def need_intervals(self) -> bool:
+        return any(quantity.suffix in ("low", "high") for quantity in self.quantities)
+
+    def judge(self, model: str, estimates: Mapping[str, Estimate]) -> list[Gate]:
+        """`estimates` are by metric name, and by `NAME.worst` and `NAME.difference` where the command has them."""
+        return [_judge(rule, model, rule.read(estimates)) for rule in self.rules]
+
+    def printed(self, estimates: Mapping[str, Estimate]) -> Estimate | None:
+        return self.printing and self.printing.read(estimates)
+
+
+def demands(scoring: Scoring, notes: Notes, allowed: Iterable[str] = ("low", "high")) -> Demands:
+    """Check every metric name and rule. `allowed` are the suffixes that the command can evaluate."""
+    suffixes = set(allowed)
+    for name in scoring.metrics:
+        metrics.lookup(name)
+    rules = [_rule(text, suffixes) for text in scoring.require]
+    for rule in rules:
+        _check_direction(rule, rules, notes)
+    return Demands(rules, None if scoring.print is None else _quantity(scoring.print, suffixes))
+
+
+def _judge(rule: Rule, model: str, found: Estimate) -> Gate:
+    name = f"{rule.metric}.{rule.suffix}".rstrip(".")
+    if found.value is None:
+        return Gate(rule.text, model, None, False, f"{name} is undefined: {found.reason}")
+    passed = rule.holds(found.value)
+    # Enough digits to tell the value from the bound.
+    digits = next((digits for digits in range(4, 13) if f"{found.value:.{digits}g}" != f"{rule.bound:.{digits}g}"), 4)
+    where = f" ({found.method})" if rule.suffix == "worst" else ""
+    verdict = "" if passed else f", not {rule.operator} {rule.bound:.12g}"
+    return Gate(rule.text, model, found.value, passed, f"{name} is {found.value:.{digits}g}{where}{verdict}")

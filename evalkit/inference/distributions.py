@@ -1,0 +1,21 @@
+"""The normal and Student's t distribution. scipy is imported only for the latter, as it is slow to load."""
+
+import math
+from statistics import NormalDist
+
+
+def critical_value(level: float, freedom: float | None = None) -> float:
+    """The two-sided critical value: normal, or Student's with that many degrees of freedom."""
+    if freedom is None:
+        return NormalDist().inv_cdf((1 + level) / 2)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + level) / 2))
+
+
+def two_sided_p(statistic: float, freedom: float | None = None) -> float:
+    if freedom is None:
+        return math.erfc(abs(statistic) / math.sqrt(2))
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(freedom, -abs(statistic)))

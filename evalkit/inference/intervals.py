@@ -1,0 +1,165 @@
+"""A confidence interval for each metric, by the method that holds for these rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evalkit.data import Array, Estimate, Notes, Predictions
+from evalkit.errors import counted, listing
+from evalkit.inference import delong
+from evalkit.inference.distributions import critical_value, two_sided_p
+from evalkit.inference.resampling import resample_metrics, units
+from evalkit.metrics import Metric, Scorer, mean_over, measure
+from evalkit.options import Uncertainty
+
+FEW_GROUPS = 20
+_OFTEN_UNDEFINED = 0.05
+
+
+def independent_rows(predictions: Predictions) -> bool:
+    """Whether the closed forms hold."""
+    return predictions.weight is None and units(predictions) is None
+
+
+def count_units(predictions: Predictions) -> int:
+    unit_of_row = units(predictions)
+    return len(predictions) if unit_of_row is None else int(unit_of_row.max()) + 1
+
+
+def wilson(share: float, trials: float, level: float) -> tuple[float, float]:
+    pull = critical_value(level) ** 2 / trials
+    centre, reach = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
+    return 0.0 if share == 0 else (centre - reach) / (1 + pull), 1.0 if share == 1 else (centre + reach) / (1 + pull)
+
+
+class Percentiles:
+    """Reads intervals and p-values off resampled values.
+
+    Resampling few groups gives intervals that are too narrow, as using z for t would, so the tails are read further
+    out by that ratio: Hesterberg's expanded percentile interval.
+    """
+
+    def __init__(self, predictions: Predictions, level: float) -> None:
+        self.units = count_units(predictions)
+        grouped = predictions.group is not None and self.units < len(predictions)
+        self.method = "group bootstrap" if grouped else "bootstrap"
+        self._freedom = self.units - 1 if grouped and self.units > 1 else None
+        self._stretch = math.sqrt(self.units / self._freedom) if self._freedom else 1
+        self.tail = two_sided_p(critical_value(level, self._freedom) * self._stretch) / 2
+
+    def ends(self, values: Array) -> Array:
+        return np.asarray(np.quantile(values, [self.tail, 1 - self.tail], axis=0, method="weibull"))
+
+    def p_value(self, values: Array, null: float) -> float:
+        beyond = min(np.count_nonzero(values <= null), np.count_nonzero(values >= null))
+        p = min(1.0, 2 * (beyond + 1) / (len(values) + 1))
+        return p if self._freedom is None else two_sided_p(critical_value(1 - p) / self._stretch, self._freedom)
+
+    def interval(self, point: Estimate, values: Array) -> Estimate:
+        defined = values[np.isfinite(values)]
+        found = replace(point, undefined_resamples=len(values) - len(defined))
+        if self.units < 2:
+            return replace(point, reason="there is only one row or group to resample")
+        if len(defined) < len(values) / 2:
+            return replace(found, reason="it is undefined in most resamples")
+        low, high = self.ends(defined)
+        return replace(found, low=float(low), high=float(high), method=self.method)
+
+
+def with_intervals(
+    predictions: Predictions,
+    metrics: Sequence[Metric],
+    uncertainty: Uncertainty,
+    seed: int,
+    notes: Notes,
+    points: Mapping[str, Estimate] | None = None,
+) -> dict[str, Estimate]:
+    """The metrics with their intervals. `points` saves measuring them again."""
+    found = dict(points or measure(predictions, metrics))
+    scorer, closed_forms = Scorer(predictions), independent_rows(predictions)
+    rows, resampled = scorer.rows(), []
+    for metric in metrics:
+        point = found[metric.name]
+        if point.value is None:
+            continue
+        pools_labels = predictions.task == "multilabel" and metric.name.endswith("_micro")
+        if metric.no_interval:
+            found[metric.name] = replace(point, reason=f"no interval, as {metric.no_interval}")
+        elif closed_forms and metric.trials and not pools_labels:
+            trials = scorer.column(metric, metric.trials(rows.tally(metric.tally)))
+            low, high = wilson(point.value, float(trials[0]), uncertainty.level)
+            found[metric.name] = replace(point, low=low, high=high, method="wilson")
+        elif closed_forms and delong.applies(metric):
+            found[metric.name] = _delong_interval(predictions, metric, point.value, uncertainty.level, notes)
+        else:
+            resampled.append(metric)
+    if resampled:
+        (values,) = resample_metrics([predictions], resampled, uncertainty.resamples, seed)
+        percentiles = Percentiles(predictions, uncertainty.level)
+        found |= {name: percentiles.interval(found[name], drawn) for name, drawn in values.items()}
+    warn_of_weak_intervals(predictions, found, uncertainty, notes)
+    return found
+
+
+def _delong_interval(predictions: Predictions, metric: Metric, auc: float, level: float, notes: Notes) -> Estimate:
+    shares, positive = delong.placements(predictions, metric)
+    error = delong.standard_error(shares, positive)
+    if error is None:
+        return Estimate(auc, reason="no interval, as a class has only one row")
+    delong.warn_if_narrow(metric.name, auc, positive, notes)
+    reach = critical_value(level) * error
+    return Estimate(auc, low=max(0.0, auc - reach), high=min(1.0, auc + reach), method="delong")
+
+
+def warn_of_weak_intervals(
+    predictions: Predictions, estimates: Mapping[str, Estimate], uncertainty: Uncertainty, notes: Notes
+) -> None:
+    flat, lopsided, patchy = [], [], []
+    for name, found in estimates.items():
+        if (found.undefined_resamples or 0) > _OFTEN_UNDEFINED * uncertainty.resamples:
+            patchy.append(name)
+        if found.value is None or found.low is None or found.high is None:
+            continue
+        if math.isclose(found.low, found.high, rel_tol=1e-12):
+            flat.append(name)
+        elif not found.low - 1e-12 <= found.value <= found.high + 1e-12:
+            lopsided.append(name)
+    if flat:
+        notes.warn(
+            "zero_width_interval",
+            f"The interval of {listing(flat, 4)} has no width, because these {counted(len(predictions), 'row')} show "
+            "no variation to estimate it from. That is not certainty: more rows may well differ.",
+        )
+    if lopsided:
+        notes.warn(
+            "biased_interval",
+            f"The interval of {listing(lopsided, 4)} misses the value itself, which happens when classes have a few "
+            "rows each. Trust its width more than its ends, or use a micro average.",
+        )
+    if patchy:
+        notes.warn(
+            "undefined_resamples",
+            f"{listing(patchy, 4)} could not be computed in over {_OFTEN_UNDEFINED:.0%} of the resamples, so the "
+            "interval rests on the others and may be too narrow. More rows of the rare class would mend it.",
+        )
+    if predictions.group is not None and (groups := count_units(predictions)) < FEW_GROUPS:
+        notes.warn("few_groups", f"With only {counted(groups, 'group')} to resample, the intervals are rough.")
+
+
+def corrected_error(std: float, folds: int, test_over_train: float) -> float:
+    """The standard error of a mean over folds whose training rows overlap (Nadeau and Bengio, 2003)."""
+    return std * math.sqrt(1 / folds + test_over_train)
+
+
+def over_folds(metric: Metric, estimates: Sequence[Estimate], test_over_train: float, level: float) -> Estimate:
+    """The mean over folds, with the corrected t interval."""
+    mean = mean_over(estimates)
+    if mean.value is None:
+        return mean
+    if metric.no_interval or mean.std is None:
+        return replace(mean, reason=f"no interval, as {metric.no_interval or 'there is only one fold'}")
+    reach = critical_value(level, len(estimates) - 1) * corrected_error(mean.std, len(estimates), test_over_train)
+    low, high = np.clip([mean.value - reach, mean.value + reach], *metric.bounds)
+    return replace(mean, low=float(low), high=float(high), method="corrected t")

@@ -1,0 +1,22 @@
+"""Metrics as formulas over tallies, in numpy and float64."""
+
+from evalkit.metrics.batches import Draws, Parts
+from evalkit.metrics.catalogue import CATALOGUE, Metric, rule_of_thumb
+from evalkit.metrics.scorer import Scorer, mean_over, measure, measure_parts
+from evalkit.metrics.selection import choose, default_names, lookup, obstacle
+
+__all__ = [
+    "CATALOGUE",
+    "Draws",
+    "Metric",
+    "Parts",
+    "Scorer",
+    "choose",
+    "default_names",
+    "lookup",
+    "mean_over",
+    "measure",
+    "measure_parts",
+    "obstacle",
+    "rule_of_thumb",
+]

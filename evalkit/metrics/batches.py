@@ -1,0 +1,94 @@
+"""The two ways to get many tallies from one set of rows: reweight the rows, or divide them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from evalkit.data import Array
+from evalkit.metrics.threads import blocks, threaded
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Each member of the batch weighs all rows in its own way: `weights` is (members, rows), or None for all ones."""
+
+    weights: Array | None = None
+
+    def times(self, weights: Array) -> Draws:
+        return Draws(np.atleast_2d(weights) if self.weights is None else self.weights * weights)
+
+    @cached_property
+    def _floats(self) -> Array:
+        return np.asarray(self.weights, dtype=np.float64)
+
+    def total(self, n: int) -> Array:
+        return np.array([float(n)]) if self.weights is None else self._floats.sum(axis=1)
+
+    def sum(self, values: Array) -> Array:
+        if self.weights is None:
+            return np.array([values.sum(dtype=np.float64)])
+        # Not BLAS, whose rounding changes with its number of threads.
+        return np.asarray(np.einsum("bn,n->b", self._floats, values))
+
+    def count(self, codes: Array, size: int, values: Array | None = None) -> Array:
+        """The weight, times any `values`, that each member puts on each code."""
+        if self.weights is None:
+            runs = blocks(len(codes)) if size < 1000 else [slice(None)]
+            counts = threaded(
+                lambda run: np.bincount(codes[run], None if values is None else values[run], size), runs, len(codes)
+            )
+            return np.asarray(np.sum(counts, axis=0, dtype=np.float64)[None])
+        weights = self._floats if values is None else self._floats * values
+        places = codes + size * np.arange(len(weights))[:, None]
+        return np.bincount(places.ravel(), weights.ravel(), size * len(weights)).reshape(-1, size)
+
+    def at(self, table: Array, codes: Array) -> Array:
+        """The inverse of `count`: each row's entry of a (members, codes) table."""
+        return table[:, codes]
+
+    def centred(self, values: Array) -> Array:
+        """The values less something near every member's mean, so that sums of squares lose no digits."""
+        return np.asarray(values - self.sum(values).sum() / self.total(len(values)).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """Each member of the batch is the rows with one code, such as a slice or a fold. `weights` is (1, rows)."""
+
+    codes: Array
+    size: int
+    weights: Array | None = None
+
+    def times(self, weights: Array) -> Parts:
+        return replace(self, weights=np.atleast_2d(weights) if self.weights is None else self.weights * weights)
+
+    @cached_property
+    def members(self) -> list[Array]:
+        narrow = self.codes.astype(np.min_scalar_type(self.size))  # 16 bits or fewer sort in linear time
+        ends = np.cumsum(np.bincount(self.codes, minlength=self.size))
+        return np.split(np.argsort(narrow, kind="stable"), ends[:-1])
+
+    def total(self, n: int) -> Array:
+        return Draws(self.weights).count(self.codes, self.size)[0]  # type: ignore[no-any-return]
+
+    def sum(self, values: Array) -> Array:
+        return Draws(self.weights).count(self.codes, self.size, values)[0]  # type: ignore[no-any-return]
+
+    def count(self, codes: Array, size: int, values: Array | None = None) -> Array:
+        places = self.codes.astype(np.intp) * size + codes
+        return Draws(self.weights).count(places, self.size * size, values).reshape(self.size, size)
+
+    def at(self, table: Array, codes: Array) -> Array:
+        return table[self.codes, codes][None]
+
+    def centred(self, values: Array) -> Array:
+        means = np.nan_to_num(self.sum(values) / self.total(len(values)))
+        return np.asarray(values - means[self.codes])
+
+
+Batch: TypeAlias = Draws | Parts
+WHOLE = Draws()

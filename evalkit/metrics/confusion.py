@@ -1,0 +1,204 @@
+"""Metrics of predicted labels: formulas over each class's true and false positives and negatives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from evalkit.data import Array, Predictions
+from evalkit.metrics.batches import Draws
+from evalkit.metrics.rows import Rows, present, total_weight
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Weights shaped (batch, classes). The margins are sums of cells, so that an empty one is exactly 0."""
+
+    tp: Array
+    fp: Array
+    fn: Array
+    tn: Array
+
+    @property
+    def actual(self) -> Array:
+        return self.tp + self.fn
+
+    @property
+    def predicted(self) -> Array:
+        return self.tp + self.fp
+
+    @property
+    def actual_others(self) -> Array:
+        return self.tn + self.fp
+
+    @property
+    def predicted_others(self) -> Array:
+        return self.tn + self.fn
+
+
+PerClass: TypeAlias = Callable[[Confusion], Array]
+
+
+def _with_hit(labels: Array, predictions: Predictions) -> Array:
+    codes = labels.astype(np.min_scalar_type(2 * len(predictions.classes)))
+    return np.asarray(codes + codes + (predictions.truth == predictions.predicted))
+
+
+def _truth_and_hit(predictions: Predictions) -> Array:
+    return _with_hit(predictions.truth, predictions)
+
+
+def _guess_and_hit(predictions: Predictions) -> Array:
+    return _with_hit(present(predictions.predicted), predictions)
+
+
+def _label_cells(predictions: Predictions) -> Array:
+    return np.asarray(2 * predictions.truth.astype(np.uint8) + present(predictions.predicted))
+
+
+def class_confusion(rows: Rows) -> Confusion:
+    if rows.predictions.task == "multilabel":
+        tn, fp, fn, tp = np.stack([rows.batch.count(cells, 4).T for cells in rows.each(_label_cells).T], axis=-1)
+        return Confusion(tp, fp, fn, tn)
+    classes = len(rows.predictions.classes)
+    by_truth = rows.batch.count(rows.each(_truth_and_hit), 2 * classes)
+    fn, tp = by_truth[:, 0::2], by_truth[:, 1::2]
+    if classes == 2:
+        return Confusion(tp, fn[:, ::-1], fn, tp[:, ::-1])
+    fp = rows.batch.count(rows.each(_guess_and_hit), 2 * classes)[:, 0::2]
+    # The lesser of two ways to the same number, so that rounding leaves no crumb where either margin is empty.
+    tn = np.minimum(_of_others(tp + fn) - fp, _of_others(tp + fp) - fn).clip(0)
+    return Confusion(tp, fp, fn, tn)
+
+
+def _of_others(weights: Array) -> Array:
+    return np.asarray(weights.sum(axis=1, keepdims=True) - weights)
+
+
+def positive_confusion(rows: Rows) -> Confusion:
+    full, column = rows.tally(class_confusion), [rows.predictions.positive or 0]
+    return Confusion(full.tp[:, column], full.fp[:, column], full.fn[:, column], full.tn[:, column])
+
+
+def pooled_confusion(rows: Rows) -> Confusion:
+    full = rows.tally(class_confusion)
+    return Confusion(*(cell.sum(axis=1, keepdims=True) for cell in (full.tp, full.fp, full.fn, full.tn)))
+
+
+def _all_right(predictions: Predictions) -> Array:
+    return np.asarray((predictions.truth == predictions.predicted).all(axis=1))
+
+
+def right_and_wrong(rows: Rows) -> tuple[Array, Array]:
+    """The weight of the rows that are right in every label, and of the others."""
+    if rows.predictions.task == "multilabel":
+        wrong, right = rows.batch.count(rows.each(_all_right), 2).T
+        return right, wrong
+    pooled = rows.tally(pooled_confusion)
+    return pooled.tp[:, 0], pooled.fn[:, 0]
+
+
+def accuracy(tally: tuple[Array, Array]) -> Array:
+    return np.asarray(tally[0] / (tally[0] + tally[1]))
+
+
+def error_rate(tally: tuple[Array, Array]) -> Array:
+    return accuracy(tally[::-1])
+
+
+def precision(c: Confusion) -> Array:
+    return c.tp / c.predicted
+
+
+def recall(c: Confusion) -> Array:
+    return c.tp / c.actual
+
+
+def specificity(c: Confusion) -> Array:
+    return c.tn / c.actual_others
+
+
+def fpr(c: Confusion) -> Array:
+    return c.fp / c.actual_others
+
+
+def npv(c: Confusion) -> Array:
+    return c.tn / c.predicted_others
+
+
+def f_beta(beta: float) -> PerClass:
+    return lambda c: (1 + beta**2) * c.tp / (beta**2 * c.actual + c.predicted)
+
+
+f1 = f_beta(1)
+
+
+def hamming_loss(c: Confusion) -> Array:
+    return (c.fp + c.fn) / (c.actual + c.actual_others)
+
+
+def mean_of_classes(values: Array, weights: Array) -> Array:
+    """The weighted mean over the classes. One of no weight is left out, even if its value is undefined."""
+    return np.asarray(np.where(weights > 0, values * weights, 0).sum(axis=1) / weights.sum(axis=1))
+
+
+def macro(formula: PerClass) -> PerClass:
+    return lambda c: mean_of_classes(np.nan_to_num(formula(c)), c.actual + c.fp > 0)
+
+
+def weighted(formula: PerClass) -> PerClass:
+    return lambda c: mean_of_classes(np.nan_to_num(formula(c)), c.actual)
+
+
+def harmonic(average: Callable[[PerClass], PerClass]) -> PerClass:
+    return lambda c: 2 / (1 / average(precision)(c) + 1 / average(recall)(c))
+
+
+def balanced_accuracy(c: Confusion) -> Array:
+    return mean_of_classes(recall(c), c.actual > 0)
+
+
+def _covariance(c: Confusion) -> Array:
+    # Summed class by class: the textbook form subtracts two squares of the row count.
+    return np.asarray((c.tp * c.tn - c.fp * c.fn).sum(axis=1))
+
+
+def mcc(c: Confusion) -> Array:
+    variances = (c.actual * c.actual_others).sum(axis=1) * (c.predicted * c.predicted_others).sum(axis=1)
+    return np.asarray(_covariance(c) / np.sqrt(variances))
+
+
+def kappa(c: Confusion) -> Array:
+    return np.asarray(_covariance(c) / (c.actual * c.predicted_others).sum(axis=1))
+
+
+def _squared_steps(predictions: Predictions) -> Array:
+    return np.square(predictions.truth.astype(np.float64) - present(predictions.predicted))
+
+
+def ordinal_disagreement(rows: Rows) -> tuple[Array, Array]:
+    """The mean squared distance between true and predicted class: as seen, and if they were independent."""
+    c, total = rows.tally(class_confusion), rows.tally(total_weight)
+    places = np.arange(c.tp.shape[1])
+    shares = np.stack([c.actual / c.actual.sum(axis=1)[:, None], c.predicted / c.predicted.sum(axis=1)[:, None]])
+    means = (shares * places).sum(axis=2)
+    variances = (shares * np.square(places - means[..., None])).sum(axis=2)
+    return rows.batch.sum(rows.each(_squared_steps)) / total, variances.sum(axis=0) + np.square(means[0] - means[1])
+
+
+def kappa_quadratic(tally: tuple[Array, Array]) -> Array:
+    return np.asarray(1 - tally[0] / tally[1])
+
+
+def confusion_cells(predictions: Predictions) -> tuple[Array, Array, Array]:
+    """The true class, the predicted class and the weight of each cell of the confusion matrix that holds any."""
+    classes = len(predictions.classes)
+    narrow = np.min_scalar_type(classes**2)
+    codes = predictions.truth.astype(narrow) * narrow.type(classes) + present(predictions.predicted).astype(narrow)
+    cells = np.arange(classes**2) if classes <= 1000 else np.unique(codes)
+    if classes > 1000:
+        codes = np.searchsorted(cells, codes)
+    weights = Draws(None if predictions.weight is None else predictions.weight[None]).count(codes, len(cells))[0]
+    truth, predicted = np.divmod(cells[weights > 0], classes)
+    return truth, predicted, weights[weights > 0]

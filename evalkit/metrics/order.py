@@ -1,0 +1,69 @@
+"""Sorting one binary problem once, so that any weighting of its rows can be tallied without sorting again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalkit.data import Array
+from evalkit.metrics.threads import BLOCK, blocks, threaded
+
+
+@dataclass(frozen=True)
+class Side:
+    """One class's rows from the highest score down. `keys` are the negated scores, so they ascend."""
+
+    keys: Array
+    rows: Array | None  # only weights need them, and a plain sort is several times faster
+
+    def running_weight(self, weights: Array) -> Array:
+        """For each member of the batch, the weight of the first 0, 1, 2... rows."""
+        running = np.empty((len(weights), len(self.keys) + 1), np.result_type(weights, np.int64))
+        running[:, 0] = 0
+        np.cumsum(weights.take(self.rows, axis=1, mode="wrap"), axis=1, out=running[:, 1:])  # type: ignore[arg-type]
+        return running
+
+    def count_above(self, keys: Array) -> tuple[Array, Array]:
+        """How many rows score more than each of the ascending keys, and how many at least as much."""
+        above = _search(self.keys, keys, "left")
+        tied = len(self.keys) > 0 and (self.keys.take(above, mode="clip") == keys).any()
+        return above, _search(self.keys, keys, "right") if tied else above
+
+
+def _search(haystack: Array, needles: Array, side: str) -> Array:
+    if len(needles) <= BLOCK:
+        return haystack.searchsorted(needles, side)  # type: ignore[call-overload,no-any-return]
+    found = np.empty(len(needles), np.intp)
+
+    def search_block(run: slice) -> None:
+        # Sorted needles fall in a short stretch of the haystack, which the cache can hold.
+        start, stop = _search(haystack, needles[run][[0, -1]], side)
+        np.add(_search(haystack[start:stop], needles[run], side), start, out=found[run])
+
+    threaded(search_block, blocks(len(needles)), len(needles))
+    return found
+
+
+def sides(scores: Array, positive: Array, with_rows: bool) -> list[Side]:
+    """The positive side and the negative one."""
+
+    def side(chosen: Array) -> Side:
+        keys = scores.compress(chosen)
+        np.negative(keys, out=keys)
+        if not with_rows:
+            keys.sort()
+            return Side(keys, None)
+        order = keys.argsort()
+        return Side(keys[order], np.flatnonzero(chosen)[order])
+
+    return threaded(side, [positive, ~positive], len(scores))
+
+
+def distinct(keys: Array) -> tuple[Array, Array]:
+    """The distinct values among sorted keys, and how many keys there are up to and including each."""
+    last = np.empty(len(keys), bool)
+    last[-1:] = True
+    np.not_equal(keys[1:], keys[:-1], out=last[:-1])
+    if last.all():
+        return keys, np.arange(1, len(keys) + 1)
+    places = np.flatnonzero(last)
+    return keys[places], places + 1

@@ -1,0 +1,119 @@
+"""Metrics of predicted values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalkit.data import Array, Predictions
+from evalkit.metrics.batches import Parts
+from evalkit.metrics.rows import Rows, present, total_weight
+
+_ROUNDING = 1e-12
+
+
+def _absolute_error(predictions: Predictions) -> Array:
+    return np.asarray(np.abs(predictions.truth - present(predictions.predicted)))
+
+
+def _squared_error(predictions: Predictions) -> Array:
+    return np.square(_absolute_error(predictions))
+
+
+def _truth_is_zero(predictions: Predictions) -> Array:
+    return np.asarray(predictions.truth == 0)
+
+
+def _relative_error(predictions: Predictions) -> Array:
+    return np.where(_truth_is_zero(predictions), 0, _absolute_error(predictions) / np.abs(predictions.truth))
+
+
+def mean_squared_error(rows: Rows) -> Array:
+    return rows.mean(_squared_error)
+
+
+def mean_absolute_error(rows: Rows) -> Array:
+    return rows.mean(_absolute_error)
+
+
+def mean_relative_error(rows: Rows) -> Array:
+    return np.where(rows.mean(_truth_is_zero) > 0, np.nan, rows.mean(_relative_error))
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A column's deviations from a point near its mean, and for each member their mean and variance."""
+
+    deviations: Array
+    mean: Array
+    variance: Array  # NaN where the column is constant
+
+
+def _spread(rows: Rows, values: Array) -> Spread:
+    deviations, total = rows.batch.centred(values), rows.tally(total_weight)
+    mean, square = rows.batch.sum(deviations) / total, rows.batch.sum(np.square(deviations)) / total
+    variance = square - np.square(mean)
+    return Spread(deviations, mean, np.where(variance > _ROUNDING * square, variance, np.nan))
+
+
+def _truth_spread(rows: Rows) -> Spread:
+    return _spread(rows, rows.predictions.truth)
+
+
+def unexplained_share(rows: Rows) -> Array:
+    return rows.tally(mean_squared_error) / rows.tally(_truth_spread).variance
+
+
+def correlation(rows: Rows) -> Array:
+    truth, guess = rows.tally(_truth_spread), _spread(rows, present(rows.predictions.predicted))
+    product = rows.batch.sum(truth.deviations * guess.deviations) / rows.tally(total_weight)
+    return np.asarray((product - truth.mean * guess.mean) / np.sqrt(truth.variance) / np.sqrt(guess.variance))
+
+
+def _observations(predictions: Predictions) -> int:
+    """Rows of data with some weight; `cv`'s repeats of a row are one observation."""
+    rows = np.arange(len(predictions)) if predictions.row is None else predictions.row
+    return len(np.unique(rows if predictions.weight is None else rows[predictions.weight > 0]))
+
+
+def adjusted_unexplained_share(rows: Rows) -> Array:
+    predictions, batch = rows.predictions, rows.batch
+    if isinstance(batch, Parts):
+        n = np.array([_observations(predictions.take(part)) for part in batch.members])
+    else:
+        n = np.array([rows.once(_observations, lambda: _observations(predictions))])
+    freedom = n - (predictions.n_features or 0) - 1
+    return np.where(freedom > 0, rows.tally(unexplained_share) * (n - 1) / freedom, np.nan)
+
+
+def _by_size(rows: Rows, pick: Callable[[Array, Array], Array]) -> Array:
+    """`pick` of the sorted absolute errors and each member's running weight along them."""
+
+    def sort(errors: Array) -> tuple[Array, Array]:
+        order = errors.argsort()
+        return errors[order], order
+
+    def apply(errors: Array, order: Array, weights: Array | None) -> Array:
+        running = np.arange(1, len(errors) + 1)[None] if weights is None else weights[:, order].cumsum(axis=1)
+        return np.where(running[:, -1] > 0, pick(errors, running), np.nan) if len(errors) else np.array([np.nan])
+
+    batch, errors = rows.batch, rows.each(_absolute_error)
+    if not isinstance(batch, Parts):
+        return apply(*rows.once(_by_size, lambda: sort(errors)), batch.weights)
+    weights = batch.weights
+    return np.concatenate(
+        [apply(*sort(errors[part]), None if weights is None else weights[:, part]) for part in batch.members]
+    )
+
+
+def median_error(rows: Rows) -> Array:
+    def middle(errors: Array, running: Array) -> Array:
+        half = running[:, -1:] / 2
+        lower, upper = (running >= half * (1 - _ROUNDING)).argmax(1), (running > half * (1 + _ROUNDING)).argmax(1)
+        return np.asarray((errors[lower] + errors[upper]) / 2)
+
+    return _by_size(rows, middle)
+
+
+def largest_error(rows: Rows) -> Array:
+    return _by_size(rows, lambda errors, running: errors[running.argmax(axis=1)])

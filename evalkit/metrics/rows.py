@@ -1,0 +1,72 @@
+"""What a tally is filled from: predictions under one batch, with memory of what was already worked out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from evalkit.data import Array, Predictions
+from evalkit.metrics.batches import Batch
+from evalkit.metrics.threads import blocks, threaded
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`kept` outlives the batch, for work that no resample changes; it is None where there is only one batch."""
+
+    predictions: Predictions
+    batch: Batch
+    kept: dict[object, Any] | None
+    tallies: dict[object, Any] = field(default_factory=dict)
+
+    def tally(self, fill: Callable[[Rows], T]) -> T:
+        if fill not in self.tallies:
+            self.tallies[fill] = fill(self)
+        return self.tallies[fill]  # type: ignore[no-any-return]
+
+    def once(self, key: object, work: Callable[[], T]) -> T:
+        if self.kept is None:
+            return work()
+        if key not in self.kept:
+            self.kept[key] = work()
+        return self.kept[key]  # type: ignore[no-any-return]
+
+    def each(self, of_rows: Callable[[Predictions], Array]) -> Array:
+        """A value for each row."""
+        return self.once(of_rows, lambda: by_blocks(of_rows, self.predictions))
+
+    def mean(self, of_rows: Callable[[Predictions], Array]) -> Array:
+        return np.asarray(self.batch.sum(self.each(of_rows)) / self.tally(total_weight))
+
+
+def total_weight(rows: Rows) -> Array:
+    return rows.batch.total(len(rows.predictions))
+
+
+def by_blocks(of_rows: Callable[[Predictions], Array], predictions: Predictions) -> Array:
+    """`of_rows(predictions)`, a block at a time, so that its temporaries stay small."""
+    width = 1 if predictions.scores is None or predictions.scores.ndim == 1 else predictions.scores.shape[1]
+    first, *others = blocks(len(predictions), width)
+    if not others:
+        return of_rows(predictions)
+    head = of_rows(predictions.take(first))
+    values = np.empty((len(predictions), *head.shape[1:]), head.dtype)
+    values[first] = head
+
+    def fill(run: slice) -> None:
+        with np.errstate(all="ignore"):
+            values[run] = of_rows(predictions.take(run))
+
+    threaded(fill, others, len(predictions) * width)
+    return values
+
+
+def present(values: Array | None) -> Array:
+    """A part of the predictions that the choice of metrics has made sure of."""
+    assert values is not None
+    return values

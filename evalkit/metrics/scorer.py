@@ -1,0 +1,95 @@
+"""Applying metrics to predictions: whole, part by part, or resampled."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from evalkit.data import Array, Estimate, Predictions
+from evalkit.metrics.batches import WHOLE, Batch, Parts
+from evalkit.metrics.catalogue import Metric
+from evalkit.metrics.rows import Rows
+
+_CELLS_AT_ONCE = 2**21
+
+
+class Scorer:
+    """Metrics of one set of predictions under many batches. What no batch changes, such as a sort, is done once."""
+
+    def __init__(self, predictions: Predictions, many_batches: bool = True) -> None:
+        self.predictions = predictions
+        self._kept: dict[object, object] | None = {} if many_batches else None
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {label: index for index, label in enumerate(self.predictions.classes)}
+
+    def rows(self, batch: Batch = WHOLE) -> Rows:
+        weight = self.predictions.weight
+        return Rows(self.predictions, batch if weight is None else batch.times(weight), self._kept)
+
+    def apply(self, metric: Metric, rows: Rows) -> Array:
+        """A value for each member of the batch, NaN where undefined. Metrics on the same `rows` share tallies."""
+        return self.column(metric, all_classes(metric, rows))
+
+    def values(self, metric: Metric, batch: Batch = WHOLE) -> Array:
+        return self.apply(metric, self.rows(batch))
+
+    def column(self, metric: Metric, table: Array) -> Array:
+        return table if table.ndim == 1 else table[:, 0 if metric.label is None else self._columns[metric.label]]
+
+
+def all_classes(metric: Metric, rows: Rows) -> Array:
+    """The formula over its tally, with a column for each class that the tally covers."""
+    key = (metric.tally, metric.formula)
+    if key not in rows.tallies:
+        with np.errstate(all="ignore"):
+            values = metric.formula(rows.tally(metric.tally))
+        rows.tallies[key] = values.clip(*metric.bounds)  # against rounding
+    return rows.tallies[key]  # type: ignore[no-any-return]
+
+
+def estimate(metric: Metric, value: float) -> Estimate:
+    if math.isfinite(value):
+        return Estimate(float(value))
+    return Estimate(None, reason=metric.undefined if math.isnan(value) else "it is infinite, or too large for a float")
+
+
+def measure(predictions: Predictions, metrics: Sequence[Metric]) -> dict[str, Estimate]:
+    return _measure_batch(predictions, metrics, WHOLE, 1)[0]
+
+
+def measure_parts(
+    predictions: Predictions, metrics: Sequence[Metric], codes: Array, size: int
+) -> list[dict[str, Estimate]]:
+    """The metrics on the rows of each code below `size`, with the classes of all rows."""
+    step = max(1, _CELLS_AT_ONCE // max(1, len(predictions.classes)))
+    if size <= step:
+        return _measure_batch(predictions, metrics, Parts(codes, size), size)
+    found = []
+    for first in range(0, size, step):
+        rows = np.flatnonzero((codes >= first) & (codes < first + step))
+        found += measure_parts(predictions.take(rows), metrics, codes[rows] - first, min(step, size - first))
+    return found
+
+
+def _measure_batch(
+    predictions: Predictions, metrics: Sequence[Metric], batch: Batch, size: int
+) -> list[dict[str, Estimate]]:
+    scorer = Scorer(predictions, many_batches=False)
+    rows = scorer.rows(batch)
+    columns = [scorer.apply(metric, rows).tolist() for metric in metrics]
+    return [
+        {metric.name: estimate(metric, column[member]) for metric, column in zip(metrics, columns, strict=True)}
+        for member in range(size)
+    ]
+
+
+def mean_over(estimates: Sequence[Estimate]) -> Estimate:
+    """The mean over folds and their sample standard deviation. Skipping an undefined fold would bias it."""
+    values = [fold.value for fold in estimates if fold.value is not None]
+    if missing := [fold for fold in estimates if fold.value is None]:
+        return Estimate(None, reason=f"undefined in {len(missing):,} of {len(estimates):,} folds: {missing[0].reason}")
+    return Estimate(statistics.fmean(values), std=float(np.std(values, ddof=1)) if len(values) > 1 else None)

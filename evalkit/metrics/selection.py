@@ -1,0 +1,97 @@
+"""From names to metrics, and which metrics a set of predictions allows."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from evalkit.data import Predictions
+from evalkit.errors import InputError, listing, quoted, suggestion
+from evalkit.metrics.catalogue import CATALOGUE, Metric, f_beta, top_k
+
+_AVERAGED = [f"{name}_{mean}" for name in ("precision", "recall", "f1") for mean in ("micro", "macro", "weighted")]
+_BINARY = "precision recall specificity f1 mcc roc_auc average_precision log_loss brier".split()  # noqa: SIM905
+_BY_CLASS = [*_AVERAGED, "mcc", "hamming_loss", "roc_auc_macro", "average_precision_macro", "log_loss"]
+_REGRESSION = ["mse", "rmse", "mae", "r2", "adjusted_r2"]
+_OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "ap": "average_precision", "auprc": "average_precision"}
+_OTHER_NAMES |= {"pr_auc": "average_precision", "sensitivity": "recall", "ppv": "precision", "acc": "accuracy"}
+
+
+def lookup(name: str) -> Metric:
+    """The metric of that name, which may be `f2`, `top5_accuracy` or `recall[cat]`."""
+    if name in CATALOGUE:
+        return CATALOGUE[name]
+    if found := re.fullmatch(r"([^\[]+)\[(.*)\]", name, re.DOTALL):
+        whole = lookup(found[1])
+        if whole.class_tally is None:
+            per_class = [metric.name for metric in CATALOGUE.values() if metric.class_tally]
+            raise InputError(f"{whole.name} has no value for a single class. These have: {listing(per_class, 12)}.")
+        return whole.of_class(found[2])
+    if (found := re.fullmatch(r"f([0-9]{1,3}(\.[0-9]{1,6})?)", name)) and float(found[1]) > 0:
+        return f_beta(name, float(found[1]))
+    if found := re.fullmatch(r"top([1-9][0-9]{0,5})_accuracy", name):
+        return top_k(name, int(found[1]))
+    if "," in name:
+        raise InputError(f"There is no metric {quoted(name)}. Name one at a time, as in -m accuracy -m f1.")
+    raise InputError(
+        f"There is no metric {quoted(name)}. {suggestion(_OTHER_NAMES.get(name.lower(), name), CATALOGUE)}"
+    )
+
+
+def choose(predictions: Predictions, names: Sequence[str] = (), also: Iterable[str] = ()) -> list[Metric]:
+    """The named metrics, or else the defaults that the predictions allow, and then those in `also`."""
+    wanted = [lookup(name) for name in dict.fromkeys([*(names or default_names(predictions)), *also])]
+    for metric in wanted:
+        if why := obstacle(metric, predictions):
+            raise InputError(f"{metric.name} cannot be computed: {why}")
+    return wanted
+
+
+def default_names(predictions: Predictions) -> list[str]:
+    names = _REGRESSION
+    if predictions.task != "regression":
+        names = ["accuracy", "error_rate", "balanced_accuracy"]
+        names += _BY_CLASS if predictions.positive is None else _BINARY
+    return [name for name in names if not obstacle(CATALOGUE[name], predictions)]
+
+
+def obstacle(metric: Metric, predictions: Predictions) -> str:
+    """Why these predictions cannot give the metric, and what to do about it; '' if they can."""
+    if predictions.task not in metric.tasks:
+        tasks = " or ".join(metric.tasks)
+        return f"it is for {tasks} tasks, and this one is {predictions.task}. If that is wrong, pass --task."
+    return _missing_input(metric, predictions) or _missing_class(metric, predictions) or _special(metric, predictions)
+
+
+def _missing_input(metric: Metric, predictions: Predictions) -> str:
+    if metric.needs in ("labels", "values"):
+        cure = "Pass --threshold T, or --logits if they are logits."
+        return f"the scores are not probabilities, so they give no labels. {cure}" * (predictions.predicted is None)
+    if predictions.scores is None:
+        return "it needs scores, and there are only predicted labels. In a file, name the scores with --score."
+    if metric.needs == "probabilities" and predictions.scale == "rank":
+        return "it needs probabilities, and these scores can only be ranked. If they are logits, pass --logits."
+    return ""
+
+
+def _missing_class(metric: Metric, predictions: Predictions) -> str:
+    if metric.label is not None:
+        known = metric.label in predictions.classes
+        return "" if known else f"there is no such class. {suggestion(metric.label, predictions.classes)}"
+    if metric.class_tally is None or predictions.positive is not None:
+        return ""
+    if metric.name in ("roc_auc", "ks") and predictions.task == "binary" and predictions.scale != "rank":
+        return ""  # the same for either class
+    ways = [f"ask for {metric.name}_macro"] * (f"{metric.name}_macro" in CATALOGUE)
+    ways += [f"name a class as in {quoted(f'{metric.name}[{predictions.classes[-1]}]')}"]
+    ways += ["pass --positive LABEL"] * (predictions.task != "multilabel")
+    return f"it is one class's value, and no class is the positive one. You can {', or '.join(ways)}."
+
+
+def _special(metric: Metric, predictions: Predictions) -> str:
+    if metric.name == "adjusted_r2" and predictions.n_features is None:
+        return "it needs the model's number of features. Pass --n-features K."
+    if metric.name == "kappa_quadratic" and not predictions.ordered and len(predictions.classes) > 2:
+        return "it depends on the order of the classes, which text labels do not give. Pass --classes A,B,C."
+    compares_classes = metric.needs == "scores" and metric.name.endswith(("_micro", "_accuracy"))
+    if compares_classes and predictions.positive is not None and predictions.scale == "rank":
+        return "it needs a score for each class, and a lone score gives those only as a probability or with --logits."
+    return ""

@@ -1,0 +1,46 @@
+"""Tables that several commands show."""
+
+from collections.abc import Mapping
+
+from evalkit.data import Estimate
+from evalkit.metrics import rule_of_thumb
+from evalkit.report.views import Cell, Table
+
+
+def metric_table(title: str, columns: Mapping[str, Mapping[str, Estimate]], level: float | None = None) -> Table:
+    """A row for each metric, and a column for each way of measuring it. The first column gets the rule of thumb."""
+    first = next(iter(columns.values()))
+    rows: list[list[Cell]] = [[name, *(column.get(name) for column in columns.values())] for name in first]
+    readings = [rule_of_thumb(name, found.value) for name, found in first.items()]
+    if any(readings):
+        rows = [[*row, reading] for row, reading in zip(rows, readings, strict=True)]
+    caption = " ".join([*_methods(columns, level), *_reasons(columns)])
+    return Table(title, ["metric", *columns, *[""] * any(readings)], rows, caption)
+
+
+def _methods(columns: Mapping[str, Mapping[str, Estimate]], level: float | None) -> list[str]:
+    by_method: dict[str, dict[str, None]] = {}
+    for column in columns.values():
+        for name, found in column.items():
+            if found.method:
+                by_method.setdefault(found.method, {})[name] = None
+    if not by_method:
+        return []
+    *rarer, commonest = sorted(by_method, key=lambda method: ("bootstrap" in method, len(by_method[method])))
+    named = [f"{method_name(method)} for {', '.join(by_method[method])}" for method in rarer]
+    last = method_name(commonest) + (" for the rest" if rarer else "")
+    return [f"{f'{level * 100:g}% intervals' if level else 'Intervals'}: {'; '.join([*named, last])}."]
+
+
+def _reasons(columns: Mapping[str, Mapping[str, Estimate]]) -> list[str]:
+    by_reason: dict[str, dict[str, None]] = {}
+    for column in columns.values():
+        for name, found in column.items():
+            if found.reason:
+                by_reason.setdefault(found.reason, {})[name] = None
+    return [f"{', '.join(names)}: {reason}." for reason, names in by_reason.items()]
+
+
+def method_name(method: str) -> str:
+    """A method as people spell it."""
+    return method.replace("wilson", "Wilson").replace("delong", "DeLong").replace("mcnemar", "McNemar")
