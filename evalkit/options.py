@@ -1,8 +1,8 @@
 """Every option that shapes a result, declared once. The command line and the Python API both fill these groups."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, TypeVar, get_args, get_origin
 
 from evalkit.errors import InputError, quoted, suggestion
 from evalkit.limits import MAX_RESAMPLES
@@ -13,6 +13,13 @@ T = TypeVar("T")
 def option(default: T, metavar: str, text: str, **more: Any) -> T:
     """A field with its help. `more` may hold `flags`, `choices`, and `least` and `most` as inclusive bounds."""
     return field(default=default, metadata={"metavar": metavar, "help": text, **more})
+
+
+def kind_of(declared: Field[Any]) -> Any:
+    """The field's type, without its `| None` and its element type."""
+    options = get_args(declared.type)
+    kind = options[0] if type(None) in options else declared.type
+    return get_origin(kind) or kind
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, replace
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from evalkit.cli.commands import Command, Request, Shorthands
 from evalkit.errors import InputError, listing, quoted
-from evalkit.options import Group, Training
+from evalkit.options import Group, Training, kind_of
 
 
 def flag_of(name: str) -> str:
@@ -22,11 +22,11 @@ def flags_of(declared: Field[Any]) -> Sequence[str]:
 
 
 def is_switch(declared: Field[Any]) -> bool:
-    return _kind(declared) is bool
+    return kind_of(declared) is bool
 
 
 def is_repeatable(declared: Field[Any]) -> bool:
-    return _kind(declared) in (Sequence, Mapping)
+    return kind_of(declared) in (Sequence, Mapping)
 
 
 def request_from(command: Command, given: Mapping[str, Any]) -> Request:
@@ -54,15 +54,8 @@ def _files(command: Command, found: Any) -> Sequence[str]:
     return files
 
 
-def _kind(declared: Field[Any]) -> Any:
-    """The field's type, without its `| None` and its element type."""
-    options = get_args(declared.type)
-    kind = options[0] if type(None) in options else declared.type
-    return get_origin(kind) or kind
-
-
 def _value(declared: Field[Any], words: Any) -> Any:
-    kind, flag = _kind(declared), flags_of(declared)[-1]
+    kind, flag = kind_of(declared), flags_of(declared)[-1]
     if kind is Mapping:
         return _pairs(flag, declared.metadata["metavar"], words)
     if kind is Sequence and "," in declared.metadata["metavar"]:  # one list, however often the option is given
