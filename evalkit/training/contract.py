@@ -1,7 +1,7 @@
 """What goes into an engine and what comes out."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evalkit.data import Array, Scale, Split
@@ -41,3 +41,17 @@ class FitResult:
     epochs: int | None = None  # the epoch whose weights were kept
     failure: str | None = None
     diverged: bool = False
+    warnings: tuple[str, ...] = ()  # what the user's model warned of
+
+
+@dataclass(frozen=True)
+class Task:
+    """Fits that train together, as one stack where there are several, and their places in the whole list."""
+
+    indices: Sequence[int]
+    fits: Sequence[Fit]
+    train_outputs: bool = False
+    curves: bool = False
+
+    def part(self, which: slice) -> "Task":
+        return replace(self, indices=self.indices[which], fits=self.fits[which])

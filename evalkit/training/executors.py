@@ -1,0 +1,47 @@
+"""Where tasks run: in this process, or in several on this machine."""
+
+import sys
+import warnings
+from collections.abc import Generator, Iterable
+from concurrent.futures import BrokenExecutor
+from contextlib import redirect_stdout
+from dataclasses import replace
+
+from evalkit.errors import InputError
+from evalkit.training.contract import FitResult, Task
+from evalkit.training.work import Tick, Work
+
+
+def run_task(work: Work, task: Task, tick: Tick = lambda share: None) -> list[FitResult]:
+    """What the user's model prints goes to stderr, and what it warns of goes with its results."""
+    with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
+        warnings.simplefilter("always")
+        for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):
+            warnings.simplefilter("ignore", category)
+        if work.is_torch:
+            from evalkit.training import engine
+
+            results = engine.run(work, task, tick)
+        else:
+            from evalkit.training import estimators
+
+            results = estimators.run(work, task)
+    texts = {f"{found.category.__name__}: {' '.join(str(found.message).split())[:300]}" for found in caught}
+    return [replace(result, warnings=tuple(sorted(texts))) for result in results] if texts else results
+
+
+def in_processes(work: Work, tasks: Iterable[Task], jobs: int) -> Generator[list[FitResult], None, None]:
+    """joblib shares large arrays through one memory map, and divides the cores' threads among the processes."""
+    from joblib import Parallel, delayed
+
+    results = Parallel(jobs, return_as="generator_unordered")(delayed(run_task)(work, task) for task in tasks)
+    try:
+        for finished in results:  # noqa: UP028 (`yield from` would close it before the warning is silenced)
+            yield finished
+    except BrokenExecutor as error:
+        raise InputError(
+            "A worker process died, from a crash in the model or for lack of memory. Try fewer --jobs."
+        ) from error
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # that tasks were cancelled
+            results.close()

@@ -1,0 +1,157 @@
+"""Finding and calling the user's code, and saying where it went wrong."""
+
+import importlib
+import inspect
+import linecache
+import sys
+import sysconfig
+import traceback
+import types
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from evalkit.errors import InputError, quoted, suggestion
+from evalkit.training.params import BUILT_IN, as_argument
+
+SHAPE_ARGUMENTS = ("n_features", "n_outputs", "input_shape")
+USER_ERRORS = (Exception, SystemExit)  # a script may call sys.exit
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parent.parent),
+    "<frozen",
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The user's way to make a model. It holds their file's bytes, so it works on a machine without the file."""
+
+    name: str
+    source: bytes | None = None
+    given: Any = None  # an object from the Python API
+
+    def target(self) -> Any:
+        """The class, factory or ready model."""
+        return _find(self.name, self.source) if self.given is None else self.given
+
+    def arguments(self) -> Mapping[str, inspect.Parameter]:
+        return _signature(self.target()) if self.is_factory() else {}
+
+    def is_factory(self) -> bool:
+        target = self.target()
+        return isinstance(target, type) or not (is_estimator(target) or is_module(target))
+
+    def make(self, arguments: Mapping[str, Any], shapes: Mapping[str, Any]) -> Any:
+        """Call the factory with `arguments`, and with those `shapes` that it asks for."""
+        target = self.target()
+        if not self.is_factory():
+            return target
+        asked = {} if is_estimator(target) else {name: shapes[name] for name in self.arguments() if name in shapes}
+        return target(**{**asked, **{name: as_argument(value) for name, value in arguments.items()}})
+
+    def code(self) -> bytes:
+        """The source that defines the model, where there is any."""
+        if self.source is not None:
+            return self.source
+        target = self.target()
+        with suppress(TypeError, OSError):
+            return Path(inspect.getfile(target if self.is_factory() else type(target))).read_bytes()
+        return b""
+
+
+def recipe_for(model: Any) -> Recipe:
+    if not isinstance(model, str):
+        if not (callable(model) or is_estimator(model)):
+            raise InputError(f"The model must be text, an estimator or a callable, not {quoted(type(model).__name__)}.")
+        named = model if hasattr(model, "__qualname__") else type(model)
+        return Recipe(f"{named.__module__}:{named.__qualname__}", given=model)
+    place, _, name = model.rpartition(":")
+    if not place or not name:
+        raise InputError(
+            f"--model {quoted(model)} is not known. {suggestion(model, BUILT_IN)} "
+            "Name your own as FILE.py:NAME or MODULE:NAME, as in sklearn.svm:SVC."
+        )
+    try:
+        return Recipe(model, Path(place).read_bytes() if place.endswith(".py") else None)
+    except OSError as error:
+        raise InputError(f"--model cannot read {quoted(place)}: {error.strerror}.") from None
+
+
+def is_estimator(thing: Any) -> bool:
+    return all(hasattr(thing, method) for method in ("fit", "get_params"))
+
+
+def is_module(thing: Any) -> bool:
+    """Whether it is a torch module or a class of them. If torch was never imported, it is neither."""
+    torch = sys.modules.get("torch")
+    return torch is not None and issubclass(thing if isinstance(thing, type) else type(thing), torch.nn.Module)
+
+
+def describe(error: BaseException) -> str:
+    """An exception in one sentence, with the last line of the user's own code that led to it."""
+    own = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_own(frame.filename)]
+    text, where = " ".join(str(error).split()), ""
+    if isinstance(error, SyntaxError) and error.lineno:
+        text, where = error.msg, f"{error.filename}, line {error.lineno}: `{(error.text or '').strip()}`: "
+    elif own:
+        where = f"{own[-1].filename}, line {own[-1].lineno}: `{own[-1].line}`: "
+    return f"{where}{type(error).__name__}: {text[:600].rstrip('.')}."
+
+
+def _is_own(filename: str) -> bool:
+    return filename.endswith(".py") and not filename.startswith(_LIBRARIES)
+
+
+@contextmanager
+def users_code(doing: str) -> Iterator[None]:
+    """Turn what the user's code raises into bad input, and keep what it prints out of the results."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except InputError:
+        raise
+    except USER_ERRORS as error:
+        raise InputError(f"{doing} failed. {describe(error)}") from error
+
+
+@lru_cache(maxsize=8)
+def _signature(factory: Any) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(factory).parameters
+    except ValueError:  # compiled, with no signature
+        return {}
+
+
+@lru_cache(maxsize=8)
+def _find(spec: str, source: bytes | None) -> Any:
+    place, _, name = spec.rpartition(":")
+    folder = str(Path.cwd() if source is None else Path(place).resolve().parent)
+    if folder not in sys.path:
+        sys.path.append(folder)  # last, so that none of its files can stand in for a library
+    with users_code(f"Importing {quoted(place)} for --model"):
+        found = importlib.import_module(place) if source is None else _execute(place, source)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            public = [known for known in dir(found) if not known.startswith("_")]
+            raise InputError(f"--model: {quoted(place)} has no {quoted(name)}. {suggestion(part, public)}")
+        found = getattr(found, part)
+    if not (callable(found) or is_estimator(found)):
+        raise InputError(f"--model {quoted(spec)} must name a class or a function, not a {type(found).__name__}.")
+    return found
+
+
+def _execute(path: str, source: bytes) -> types.ModuleType:
+    module = types.ModuleType("evalkit_user_model")
+    module.__file__ = path
+    linecache.cache[path] = (len(source), None, source.decode(errors="replace").splitlines(keepends=True), path)
+    # Dataclasses look their module up. Once it is unlisted, its classes reach other processes by value.
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
+    finally:
+        del sys.modules[module.__name__]
+    return module

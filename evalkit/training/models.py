@@ -1,0 +1,136 @@
+"""The model that was asked for: what kind it is, and which parameters it takes."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evalkit.data import Dataset, Notes, Scale, Source
+from evalkit.errors import InputError, listing, quoted, suggestion
+from evalkit.options import Training
+from evalkit.training.features import Encoded, encode
+from evalkit.training.loading import SHAPE_ARGUMENTS, Recipe, is_estimator, is_module, recipe_for, users_code
+from evalkit.training.params import BUILT_IN, LOOP_DEFAULTS, checked, read_winner
+from evalkit.training.work import Work
+
+_SKLEARN_CLASS = re.compile(r"sklearn(\.[a-z][a-z_]*)+:[A-Z]\w*")
+
+
+@dataclass(frozen=True)
+class Model:
+    """`defaults` holds the parameters that evalkit itself reads. `names` holds all, or is None if any name will do."""
+
+    work: Work
+    gives: Scale | None
+    defaults: Mapping[str, Any]
+    names: frozenset[str] | None
+
+    def check_names(self, names: Iterable[str]) -> None:
+        for name in names:
+            if self.names is not None and name not in self.names:
+                hint = suggestion(name, sorted(self.names)) if self.names else "It takes none."
+                raise InputError(f"The model {self.work.recipe.name} has no parameter {quoted(name)}. {hint}")
+
+    def params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        self.check_names(given)
+        params = {**self.defaults, **{k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}}
+        params |= {name: checked(name, params[name]) for name in self.defaults}
+        if self.work.is_torch and params["class_weight"] and not self.work.dataset.classes:
+            raise InputError("class_weight needs classes, and the task is regression. Use --weight for row weights.")
+        return params
+
+
+def with_winner(training: Training, notes: Notes) -> Training:
+    """The options, filled in from --params-from. What the user gives beside it comes first."""
+    if training.params_from is None:
+        return training
+    winner, content = read_winner(str(training.params_from))
+    notes.sources.append(Source(str(training.params_from), lambda: hashlib.sha256(content).hexdigest()))
+    if training.model is None and not (winner.model in BUILT_IN or _SKLEARN_CLASS.fullmatch(winner.model)):
+        raise InputError(
+            f"The winner in {quoted(str(training.params_from))} is {quoted(winner.model, 200)}, and code is imported "
+            "only from --model. To run it, give that as --model too."
+        )
+    return replace(
+        training,
+        model=winner.model if training.model is None else training.model,
+        params={**winner.params, **(training.params or {})},
+        standardize=winner.standardize if training.standardize is None else training.standardize,
+    )
+
+
+def load_model(dataset: Dataset, training: Training, example: Mapping[str, Any], notes: Notes) -> Model:
+    """`example` holds the parameters with which a factory is called to see what it makes."""
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", training.device):
+        raise InputError(f"--device cannot be {quoted(training.device)}. Choose from auto, cpu, cuda and cuda:N.")
+    spec = "mlp" if training.model is None else training.model
+    is_built_in = isinstance(spec, str) and spec in BUILT_IN
+    recipe = Recipe(spec) if is_built_in else recipe_for(spec)
+    bare = replace(dataset, features=None, ids=None)
+    work = Work("built-in", recipe, bare, encode(dataset), training.standardize is not False, training.device)
+    scale: Scale | None = "logit" if dataset.classes else None
+    if is_built_in:
+        return Model(work, scale, BUILT_IN[spec], frozenset(BUILT_IN[spec]))
+    made = _specimen(work, example)
+    if is_estimator(made):
+        return _estimator_model(replace(work, kind="estimator"), made, dataset, example, notes)
+    if not is_module(made):
+        raise InputError(
+            f"--model {quoted(recipe.name)} made a {type(made).__name__}, "
+            "where a torch module or a scikit-learn estimator is needed."
+        )
+    if not recipe.is_factory():
+        notes.remark(f"{recipe.name} is a ready module, so every fit starts from a copy of its present weights.")
+    takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in recipe.arguments().values())
+    names = None if takes_any else frozenset({*_named(recipe), *LOOP_DEFAULTS})
+    return Model(replace(work, kind="module"), scale, LOOP_DEFAULTS, names)
+
+
+def _named(recipe: Recipe) -> list[str]:
+    arguments = recipe.arguments().items()
+    return [
+        name for name, argument in arguments if argument.kind not in (argument.VAR_KEYWORD, argument.VAR_POSITIONAL)
+    ]
+
+
+def _specimen(work: Work, example: Mapping[str, Any]) -> Any:
+    """What the recipe makes. A module's class tells enough, and is not built."""
+    recipe, named = work.recipe, _named(work.recipe)
+    required = [name for name in named if recipe.arguments()[name].default is recipe.arguments()[name].empty]
+    if missing := [name for name in required if name not in {*example, *SHAPE_ARGUMENTS}]:
+        raise InputError(
+            f"--model {quoted(recipe.name)} needs {listing(missing)}: give each as -p NAME=VALUE. "
+            f"Arguments named {listing(SHAPE_ARGUMENTS)} are filled in from the data."
+        )
+    if is_module(recipe.target()):
+        return recipe.target()
+    with users_code(f"Making the model {quoted(recipe.name)}"):
+        return recipe.make({name: value for name, value in example.items() if name in named}, work.shapes)
+
+
+def _estimator_model(work: Work, made: Any, dataset: Dataset, example: Mapping[str, Any], notes: Notes) -> Model:
+    from evalkit.training import estimators
+
+    name = work.recipe.name
+    if work.device.startswith("cuda"):
+        raise InputError(f"--device {work.device} is for torch models, and {name} is an estimator. Leave --device out.")
+    with users_code(f"Making the model {quoted(name)}"):
+        model = Model(work, None, {}, frozenset({*_named(work.recipe), *made.get_params()}))
+        model.check_names(example)
+        estimator = estimators.make(work, example, 0)
+        learns, scale = estimators.learns(estimator), estimators.scale_of(estimator)
+    needed = "classifier" if dataset.classes else "regressor"
+    if learns not in (needed, None) or not hasattr(estimator, "predict"):
+        raise InputError(f"The task is {dataset.task}, and {name} is not a {needed}. Choose a {needed}, or set --task.")
+    if dataset.weight is not None and not estimators.weight_argument(estimator):
+        notes.warn("unweighted_training", f"{name} takes no sample_weight, so --weight counts in the scores only.")
+    if estimators.holds_pipeline(estimator):
+        notes.remark(f"{name} has a Pipeline, so it gets the features as they are: not encoded, imputed or scaled.")
+        assert dataset.features is not None
+        shape = dataset.features.shape[1:] or (1,)
+        unused = Encoded(np.empty((0, 0)), np.empty(0, bool), work.encoded.shape or shape, has_missing=False)
+        work = replace(work, kind="pipeline", dataset=replace(dataset, ids=None), encoded=unused, standardize=False)
+    return replace(model, work=work, gives=scale if dataset.classes else None)

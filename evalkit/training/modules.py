@@ -1,0 +1,120 @@
+"""The user's torch modules as a stack: through vmap where there are several, and as they are where there is one."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from evalkit.data import Array
+from evalkit.errors import InputError
+from evalkit.training.contract import Fit
+from evalkit.training.params import LOOP_DEFAULTS
+from evalkit.training.work import Work
+
+
+def build(work: Work, fit: Fit) -> nn.Module:
+    """A module on the CPU, initialised from the fit's seed."""
+    torch.default_generator.manual_seed(fit.seed)
+    asked = work.recipe.arguments()
+    arguments = {name: value for name, value in fit.params.items() if name in asked or name not in LOOP_DEFAULTS}
+    module: nn.Module = work.recipe.make(arguments, work.shapes)
+    # A factory may hand out the same layers every time, which would carry one fold's training into the next.
+    module = copy.deepcopy(module).to("cpu", torch.float32)
+    if any(map(nn.parameter.is_lazy, chain(module.parameters(), module.buffers()))):
+        with torch.no_grad():
+            module.eval()(torch.zeros(2, *work.encoded.shape))
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise InputError(f"The module from {work.recipe.name} has no parameter to train.")
+    return module
+
+
+class Modules:
+    """Modules of one shape. Each fit sees only its own rows, never padding, which would skew a BatchNorm."""
+
+    def __init__(self, work: Work, modules: Sequence[nn.Module], device: torch.device):
+        self.work, self.alone = work, len(modules) == 1
+        self.module = modules[0].to(device) if self.alone else modules[0]
+        tensors = [dict(chain(module.named_parameters(), module.named_buffers())) for module in modules]
+        self.trained = [name for name, tensor in tensors[0].items() if tensor.requires_grad]
+        if self.alone:
+            for tensor in tensors[0].values():
+                tensor.data = tensor.data.contiguous()
+            self.leaves = tensors[0]
+            stacked = {name: tensor.data[None] for name, tensor in self.leaves.items()}
+        else:
+            stacked = {name: torch.stack([own[name].data for own in tensors]).to(device) for name in tensors[0]}
+            self.leaves = {name: value.detach().requires_grad_(name in self.trained) for name, value in stacked.items()}
+        self.state = list(stacked.values())
+        self.weights = [stacked[name] for name in self.trained]
+        self.gradients = [torch.empty_like(weight) for weight in self.weights]
+        self.needs_two_rows = any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in self.module.modules())
+        self.chosen: dict[bytes, Tensor] = {}
+        self.module.train()
+
+    def forward(self, features: Tensor, sizes: Array) -> Tensor:
+        with torch.enable_grad():
+            n_fits, width = features.shape[:2]
+            if (sizes == sizes[0]).all():
+                self.outputs = nn.functional.pad(
+                    self._call(self.leaves, features[:, : sizes[0]]), (0, width - sizes[0])
+                )
+            else:
+                self.outputs = features.new_zeros((n_fits, self.work.n_outputs, width))
+                for size in set(sizes.tolist()) - {0}:
+                    self._forward_some(features[:, :size], sizes == size)
+        return self.outputs.detach()
+
+    def _forward_some(self, features: Tensor, which: Array) -> None:
+        if which.tobytes() not in self.chosen:
+            self.chosen[which.tobytes()] = torch.from_numpy(np.flatnonzero(which)).to(features.device)
+        fits = self.chosen[which.tobytes()]
+        tensors = {name: tensor.index_select(0, fits) for name, tensor in self.leaves.items()}
+        self.outputs[fits, :, : features.shape[1]] = self._call(tensors, features[fits])
+        for name in tensors.keys() - set(self.trained):
+            self.leaves[name].index_copy_(0, fits, tensors[name])
+
+    def backward(self, error: Tensor) -> None:
+        with torch.enable_grad():
+            total = (self.outputs * error).sum()  # given `error` as grad_outputs, autograd would import sympy
+        found = torch.autograd.grad(total, [self.leaves[name] for name in self.trained], materialize_grads=True)
+        for gradient, value in zip(self.gradients, found, strict=True):
+            gradient.copy_(value.to_dense())
+
+    def predict(self, features: Tensor) -> Tensor:
+        self.module.eval()
+        with torch.no_grad():
+            outputs = self._call(self.leaves, features)
+        self.module.train()
+        return outputs
+
+    def _call(self, tensors: Mapping[str, Tensor], features: Tensor) -> Tensor:
+        features = features.unflatten(2, self.work.encoded.shape)
+        if self.alone:
+            return self._as_outputs(self.module(features[0]), features.shape[1]).T[None]
+
+        def one(own: dict[str, Tensor], rows: Tensor) -> Tensor:
+            return self._as_outputs(torch.func.functional_call(self.module, own, (rows,)), len(rows))
+
+        outputs: Tensor = torch.vmap(one, randomness="different")(tensors, features.contiguous())
+        return outputs.mT
+
+    def _as_outputs(self, outputs: Any, n_rows: int) -> Tensor:
+        """Rows x outputs. A lone logit is the positive class's against a zero, which makes the loss binary."""
+        wanted, name = self.work.n_outputs, self.work.recipe.name
+        if not isinstance(outputs, Tensor):
+            raise InputError(f"The module from {name} must return a tensor, not a {type(outputs).__name__}.")
+        shape = tuple(outputs.shape)
+        if shape == (n_rows, wanted) or (n_rows == 1 and shape == (wanted,)):
+            return outputs.reshape(n_rows, wanted)
+        if wanted <= 2 and outputs.numel() == n_rows and shape in ((n_rows, 1), (n_rows,), ()):
+            margins = (0, wanted - 1) if self.work.dataset.positive == 0 else (wanted - 1, 0)
+            return nn.functional.pad(outputs.reshape(n_rows, 1), margins)
+        meaning = "a logit for each class" if self.work.dataset.classes else "one value a row"
+        raise InputError(
+            f"The module from {name} returned shape {shape} for {n_rows} rows, where {(n_rows, wanted)} is needed: "
+            f"{meaning}. A parameter named n_outputs is given that number."
+        )

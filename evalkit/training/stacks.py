@@ -1,0 +1,107 @@
+"""Which fits train together. Only shapes and fixed budgets decide, so that a run repeats."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from evalkit.limits import require_memory
+from evalkit.training.contract import Fit
+from evalkit.training.params import LOOP_DEFAULTS, widths
+from evalkit.training.work import Work
+
+MOST_FITS = 1024
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The bytes that a stack may touch in one step, and may hold in all."""
+
+    step: int
+    total: int
+
+    @staticmethod
+    def of_card(memory: int) -> "Budget":
+        return Budget(step=memory // 16, total=min(memory // 4, 8 * 2**30))  # the host holds the rows' order too
+
+
+CPU_BUDGET = Budget(step=8 * 2**20, total=2**30)
+
+
+@dataclass(frozen=True)
+class Size:
+    """A model's bytes: its weights, and what a row leaves behind for the backward pass."""
+
+    weights: int
+    per_row: int
+    stackable: bool = True
+
+    def step(self, rows: int) -> int:
+        return 4 * self.weights + 2 * rows * self.per_row  # weights, gradients and Adam's two averages
+
+
+def layer_sizes(work: Work, params: Mapping[str, Any]) -> tuple[int, ...]:
+    return (work.encoded.width, *(widths(params["hidden"]) if "hidden" in params else ()), work.n_outputs)
+
+
+def dense_size(work: Work, params: Mapping[str, Any]) -> Size:
+    sizes = layer_sizes(work, params)
+    return Size(4 * sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes)), 4 * sum(sizes))
+
+
+def batch_width(work: Work, fit: Fit) -> int:
+    return int(min(fit.params["batch_size"], max(len(work.dataset), fit.split.n_train)))
+
+
+def table_key(work: Work, fit: Fit) -> int:
+    """Fits with the same key see the same scaled features."""
+    return id(fit.split) if work.standardize or not work.encoded.is_plain else 0
+
+
+def form_stacks(
+    work: Work, fits: Sequence[Fit], budget: Budget, measure: Callable[[Fit], Size | None]
+) -> list[list[int]]:
+    """Indices into `fits`. `measure` gives None for a model that cannot be made, whose fits are left to fail alone."""
+    alike: dict[Hashable, list[int]] = {}
+    for index, fit in enumerate(fits):
+        alike.setdefault(_shape_key(work, fit), []).append(index)
+    stacks = []
+    for members in alike.values():
+        size = measure(fits[members[0]])
+        members.sort(key=lambda index: _manner(fits[index]))
+        most = _capacity(work, [fits[index] for index in members], size, budget) if size else 1
+        count = -(-len(members) // most)
+        stacks += [members[len(members) * part // count : len(members) * (part + 1) // count] for part in range(count)]
+    return sorted(stacks, key=min)
+
+
+def _shape_key(work: Work, fit: Fit) -> Hashable:
+    own = {name: value for name, value in fit.params.items() if name not in LOOP_DEFAULTS}
+    if work.kind == "built-in":
+        own["dropout"] = bool(own.get("dropout"))
+    else:
+        own |= {name: fit.params[name] for name in work.recipe.arguments() if name in fit.params}
+    values = [(name, repr(value) if isinstance(value, _PLAIN) else id(value)) for name, value in sorted(own.items())]
+    return batch_width(work, fit), fit.params["patience"] is None, *values
+
+
+_PLAIN = (str, int, float, tuple, list, dict)  # another object's repr may not tell it from its fellows
+
+
+def _manner(fit: Fit) -> tuple[float, ...]:
+    """Neighbours that are equal in these take their optimiser steps together."""
+    return fit.params["epochs"], fit.params["lr"], fit.params["weight_decay"], fit.split.n_train
+
+
+def _capacity(work: Work, fits: Sequence[Fit], size: Size, budget: Budget) -> int:
+    n, step = len(work.dataset), size.step(batch_width(work, fits[0]))
+    table = 4 * n * (work.encoded.width + 2)
+    own = step + size.weights + n * (96 + 16 * work.n_outputs)  # with the best weights, the rows' order and the outputs
+    require_memory(own + 2 * table, "Training this model", "Choose a smaller model or --batch-size, or fewer features.")
+    if not size.stackable:
+        return 1
+    tables = len({table_key(work, fit) for fit in fits})
+    held = max(budget.total // (own + table), (budget.total - tables * table) // own, 1)
+    if tables == 1:  # one table is needed however few fits share it
+        held = max(held, budget.total // 2 // own)
+    return max(1, min(MOST_FITS, held, budget.step // step))

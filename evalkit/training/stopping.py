@@ -1,0 +1,63 @@
+"""Early stopping: which training rows to watch, and when each fit has had enough."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.data import Array, Dataset
+from evalkit.training.contract import Fit
+
+WATCHED_SHARE = 0.15
+
+
+def learning_and_watched_rows(dataset: Dataset, fit: Fit) -> tuple[Array, Array]:
+    """The rows that a fit learns from, and those that tell it when to stop. Neither holds a test row."""
+    train = fit.split.train_rows()
+    if fit.params["patience"] is None:
+        return train, train[:0]
+    if fit.split.valid is not None:
+        return train, fit.split.valid
+    # Whole units move together: a group, the rows of one time, or a bootstrap's copies of one row.
+    keys = dataset.group.codes[train] if dataset.group else train if dataset.time is None else dataset.time[train]
+    _, first, unit, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    if dataset.time is not None:
+        order = np.argsort(dataset.time[train[first]], kind="stable")[::-1]
+    else:
+        order = np.random.default_rng([fit.seed, 1]).permutation(len(sizes))
+        if dataset.classes:
+            order = _interleave(order, dataset.truth[train[first]])
+    wanted = int(np.searchsorted(np.cumsum(sizes[order]), WATCHED_SHARE * len(train))) + 1
+    watched = np.isin(unit, order[: min(wanted, len(sizes) - 1)])
+    return train[~watched], train[watched]
+
+
+def _interleave(order: Array, classes: Array) -> Array:
+    """Reorder so that every prefix holds the classes in proportion, and a class's last unit comes late."""
+    classes = classes[order].astype(np.intp)
+    by_class, counts = np.argsort(classes, kind="stable"), np.bincount(classes)
+    place = np.empty(len(order))
+    place[by_class] = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return order[np.argsort((place + 0.5) / counts[classes], kind="stable")]
+
+
+class Stopping:
+    """Each fit's best epoch so far, and whether it trains on."""
+
+    def __init__(self, fits: Sequence[Fit]):
+        self.limit = np.array([fit.params["epochs"] for fit in fits], float)
+        self.patience = np.array([fit.params["patience"] or np.inf for fit in fits])
+        self.best_loss = np.full(len(fits), np.inf)
+        self.kept = np.zeros(len(fits), int)  # the epoch whose weights count; 0 if none was any good
+        self.trained = np.zeros(len(fits), int)
+        self.active = np.ones(len(fits), bool)
+
+    def end_epoch(self, watched_loss: Array | None) -> Array:
+        """Returns the fits whose present weights are their best."""
+        self.trained += self.active
+        better = self.active.copy()
+        if watched_loss is not None:
+            better &= watched_loss < self.best_loss
+            self.best_loss[better] = watched_loss[better]
+        self.kept[better] = self.trained[better]
+        self.active &= (self.trained < self.limit) & (self.trained - self.kept < self.patience)
+        return better

@@ -1,0 +1,117 @@
+"""The one way in to training: a model, a data set and a place to run, ready for any list of fits."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import ExitStack, closing, redirect_stdout
+from functools import partial
+from typing import Any, Self
+
+from evalkit.data import Dataset, Notes, Progress
+from evalkit.errors import InputError
+from evalkit.options import Training
+from evalkit.training.cluster import Cluster, connect
+from evalkit.training.contract import Fit, FitResult, Task
+from evalkit.training.executors import in_processes, run_task
+from evalkit.training.models import load_model, with_winner
+
+_MOST_WARNINGS = 3
+
+
+class Trainer:
+    """A context manager. `example` gives a value for each parameter that only the fits will set."""
+
+    def __init__(self, dataset: Dataset, training: Training, notes: Notes, *, example: Mapping[str, Any] | None = None):
+        if training.scheduler is not None and training.jobs > 1:
+            raise InputError("--jobs and --scheduler each say where the fits run. Give only one of them.")
+        self._options, self._notes = with_winner(training, notes), notes
+        self._given = dict(self._options.params or {})
+        self._model = load_model(dataset, self._options, {**self._given, **(example or {})}, notes)
+        self._work = work = self._model.work
+        self._warnings: set[str] = set()
+        self._resources = ExitStack()
+        self._cluster: Cluster | None = None
+        self.name, self.is_torch, self.standardize = work.recipe.name, work.is_torch, work.standardize
+        self.gives, self.n_features = self._model.gives, work.encoded.width
+        self.params()
+        if self.is_torch and training.device.startswith("cuda") and training.scheduler is None:
+            from evalkit.training.devices import resolve
+
+            resolve(training.device)
+
+    def __enter__(self) -> Self:
+        if self._options.scheduler is not None:
+            self._cluster = self._resources.enter_context(connect(self._options.scheduler, self._work))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+        for text in sorted(self._warnings):
+            self._notes.warn("model_warning", f"{self.name} warned: {text}")
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the model, its code and the scaling."""
+        recipe = self._work.recipe
+        digest = hashlib.sha256(f"{self.name}\n{self.standardize}\n".encode())
+        if self._work.kind != "built-in":
+            digest.update(recipe.code())
+        return digest.hexdigest()
+
+    def params(self, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The defaults, then the user's parameters, then `overrides`: checked, and in their normal form."""
+        return self._model.params({**self._given, **(overrides or {})})
+
+    def check_names(self, names: Iterable[str]) -> None:
+        self._model.check_names(names)
+
+    def heed(self, results: Iterable[FitResult]) -> None:
+        """Keep the model's warnings for the notes. Which are kept does not depend on the order of the results."""
+        texts = self._warnings.union(*(result.warnings for result in results))
+        self._warnings = set(sorted(texts)[:_MOST_WARNINGS])
+
+    def run(
+        self,
+        fits: Sequence[Fit],
+        *,
+        train_outputs: bool = False,
+        curves: bool = False,
+        done: Set[int] = frozenset(),
+        progress: Progress | None = None,
+    ) -> Iterator[list[FitResult]]:
+        """Yields each task's results as it ends. Tasks are formed from all `fits`; those wholly `done` are skipped."""
+        groups = [group for group in self._groups(fits) if not all(index in done for index in group)]
+        tasks = (Task(group, [fits[index] for index in group], train_outputs, curves) for group in groups)
+        finished = len(fits) - sum(map(len, groups))
+
+        def report(more: float = 0) -> None:
+            if progress is not None:
+                progress(finished + int(more), len(fits))
+
+        report()
+        for results in self._execute(tasks, len(groups), report):
+            finished += len(results)
+            report()
+            self.heed(results)
+            yield results
+
+    def _groups(self, fits: Sequence[Fit]) -> list[list[int]]:
+        if not self.is_torch:
+            return [[index] for index in range(len(fits))]
+        from evalkit.training import engine
+
+        with redirect_stdout(sys.stderr):
+            return engine.plan(self._work, fits, self._notes, remote=self._cluster is not None)
+
+    def _execute(self, tasks: Iterator[Task], count: int, report: Callable[[float], None]) -> Iterator[list[FitResult]]:
+        if self._cluster is not None:
+            results = self._cluster.run(tasks)
+        elif self._options.jobs > 1 and count > 1:
+            results = in_processes(self._work, tasks, min(self._options.jobs, count))
+        else:
+            return (run_task(self._work, task, partial(_scaled, report, len(task.fits))) for task in tasks)
+        return self._resources.enter_context(closing(results))  # a caller that stops early leaves no task running
+
+
+def _scaled(report: Callable[[float], None], n_fits: int, share: float) -> None:
+    report(share * n_fits)
