@@ -39,7 +39,7 @@ def run(arguments: list[str]) -> int:
     except KeyboardInterrupt as interruption:
         streams.tell("Interrupted", str(interruption))
         return Status.INTERRUPTED
-    except SystemExit as stop:  # the parser's, or a user's model's: either may say 1, which is kept for gates
+    except SystemExit as stop:  # the parser's. It may say 1, which is kept for gates.
         return Status(stop.code) if stop.code in (Status.DONE, Status.INTERRUPTED) else Status.BAD_INPUT
     except Exception:
         import traceback
@@ -56,7 +56,12 @@ def _run(arguments: list[str]) -> Status:
 
     from evalkit.cli import delivery, work
 
-    with redirect_stdout(sys.stderr):  # what a user's model prints must not end up inside a report
-        result = work.perform(request)
+    try:
+        with redirect_stdout(sys.stderr):  # what a user's model prints must not end up inside a report
+            result = work.perform(request)
+    except SystemExit as stop:
+        raise InputError(
+            "The model's code called exit. Keep its script part under `if __name__ == '__main__':`."
+        ) from stop
     delivery.deliver(request, result)
-    return Status.DONE if all(gate.passed for gate in result.findings.gates or ()) else Status.GATE_FAILED
+    return Status.DONE if result.findings.passed else Status.GATE_FAILED

@@ -137,8 +137,8 @@ COMMANDS = {
             "split",
             "Cut rows into training and test parts.",
             f"{_DATA} Labels alone will do too.",
-            (Truth, Features, Splitting, Outputs, Randomness, Layout),
-            ("plan", "junit", "points", "predictions"),
+            (Truth, Splitting, Outputs, Randomness, Layout),
+            ("junit", "points", "predictions"),
             (
                 "data.csv --target y --test-size 0.3 --out-dir parts",
                 "data.csv --target y --group patient -k 5 --out plan.json",

@@ -1,6 +1,7 @@
 """A finished command's results, sent to stdout, files and stderr."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -9,13 +10,15 @@ from evalkit.cli import streams
 from evalkit.cli.commands import Outputs, Request
 from evalkit.cli.destinations import STDOUT, Reserved, stdout_claims, wanted_files
 from evalkit.cli.work import Result
+from evalkit.errors import listing, quoted
 from evalkit.options import Scoring
 from evalkit.report import files
-from evalkit.report.cells import UNDEFINED
+from evalkit.report.cells import UNDEFINED, gate_line
 from evalkit.report.findings import Findings
 
 # Making the others can add a warning, which these must hold.
 REPORTS = ("markdown", "json")
+PART_NAME = re.compile(r"(train|valid|test)(_labels)?\.\w+|(repeat|fold)_\d+(_fold_\d+)?")
 
 
 def deliver(request: Request, result: Result) -> None:
@@ -32,15 +35,26 @@ def deliver(request: Request, result: Result) -> None:
 def _files(request: Request, result: Result) -> Iterator[tuple[str, bytes]]:
     folder = request[Outputs].out_dir
     if folder is not None:
-        reserved = Reserved(request)
-        for name, content in result.parts():
-            path = os.path.join(folder, name)
-            reserved.take("--out-dir", path)
-            files.check_file(path)
-            yield path, content
+        yield from _parts(folder, Reserved(request), result)
     for name, path in sorted(wanted_files(request).items(), key=lambda output: output[0] in REPORTS):
         if path not in STDOUT:
             yield path, _content(name, path, result)
+
+
+def _parts(folder: str, reserved: Reserved, result: Result) -> Iterator[tuple[str, bytes]]:
+    written = set()
+    for name, content in result.parts():
+        path = os.path.join(folder, name)
+        reserved.take("--out-dir", path)
+        files.check_file(path)
+        written.add(name.partition("/")[0])
+        yield path, content
+    if stale := sorted(name for name in os.listdir(folder) if PART_NAME.fullmatch(name) and name not in written):
+        result.findings.notes.warn(
+            "stale_parts",
+            f"{quoted(folder, 200)} also holds {listing(stale, 4)}, which this split did not write, and whose rows "
+            "may overlap with its parts. Delete what an earlier split left.",
+        )
 
 
 def _content(name: str, path: str, result: Result) -> bytes:
@@ -97,4 +111,4 @@ def _tell(findings: Findings) -> None:
         streams.tell("Note", aside)
     for gate in findings.gates or ():
         if not gate.passed:
-            streams.tell("Gate failed", gate.message)
+            streams.tell("Gate failed", gate_line(gate))

@@ -11,12 +11,16 @@ from typer.core import TyperCommand
 
 from evalkit.cli.commands import COMMANDS, Command, Request
 from evalkit.cli.values import flags_of, is_repeatable, is_switch, request_from
+from evalkit.errors import InputError
 from evalkit.version import VERSION
 
 ABOUT = """Evaluate, compare and select machine-learning models.
 
 Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 a fault in evalkit, 130 interrupted.
 'evalkit COMMAND --help' gives a command's options, with examples."""
+
+# Of a repeated option the last counts. Whoever repeats one of these means both, and would get a wrong result.
+LOOK_REPEATABLE = ("target", "id", "group", "fold", "print")
 
 
 class Parsed(Exception):
@@ -31,10 +35,13 @@ class Subcommand(TyperCommand):
         """Take the words as they were typed. Typer's conversion loads pydantic, which takes longer than `metrics`."""
         if ctx.resilient_parsing:  # shell completion
             return super().parse_args(ctx, args)
-        given, _, _ = self.make_parser(ctx).parse_args(list(args))
+        given, _, order = self.make_parser(ctx).parse_args(list(args))
         if not args or given.pop("help", False):
             typer.echo(self.get_help(ctx), err=not args)
             ctx.exit(0 if args else 2)
+        for option in order:
+            if option.name in LOOK_REPEATABLE and order.count(option) > 1:
+                raise InputError(f"{option.opts[-1]} is given twice, and takes one value.")
         raise Parsed(request_from(COMMANDS[str(self.name)], given))
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

@@ -70,11 +70,13 @@ def _compare(request: Request, notes: Notes) -> Result:
 
 
 def _split(request: Request, notes: Notes) -> Result:
+    from evalkit.readers.dataset import read_for_split
     from evalkit.workflows.split import split
+    from evalkit.workflows.split_files import part_files
 
-    dataset = _dataset(request, notes)
+    dataset, files = read_for_split(request.files[0], request[Layout], request[Truth], request[Splitting], notes)
     findings, plan = split(dataset, notes, request[Splitting], request[Randomness])
-    return Result(findings, plan)
+    return Result(findings, plan, lambda: part_files(files, plan))
 
 
 def _cv(request: Request, notes: Notes) -> Result:
@@ -115,4 +117,4 @@ def _dataset(request: Request, notes: Notes) -> Dataset:
     from evalkit.readers.dataset import read_dataset
 
     options = (request[Layout], request[Truth], request[Features], request[Splitting])
-    return read_dataset(request.files[0], *options, notes, for_split=request.command.name == "split")
+    return read_dataset(request.files[0], *options, notes)

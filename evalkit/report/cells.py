@@ -1,9 +1,13 @@
-"""A table's cells as people read them, the same in every format."""
+"""Cells, footnotes and gates as people read them, the same in every format."""
 
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 from evalkit.data import Estimate
 from evalkit.report.views import Cell, Table
+
+if TYPE_CHECKING:
+    from evalkit.gates import Gate
 
 UNDEFINED = "undefined"
 MOST_FOOTNOTES = 6
@@ -40,12 +44,16 @@ def is_figure(cell: Cell) -> bool:
     return cell is not None and not isinstance(cell, str)
 
 
+def gate_line(gate: "Gate") -> str:
+    return f"{gate.rule} for {gate.model}: {gate.message}"
+
+
 def footnotes(table: Table) -> list[str]:
     """Why values or intervals are absent from a table: each reason once, after the rows that it holds for."""
     rows_by_reason: dict[str, dict[str, None]] = {}
     for row in table.rows:
         for cell in row:
-            if isinstance(cell, Estimate) and cell.reason:
+            if isinstance(cell, Estimate) and cell.reason and cell.reason not in table.caption:
                 rows_by_reason.setdefault(cell.reason, {})[str(row[0])] = None
     lines = []
     for reason, rows in list(rows_by_reason.items())[:MOST_FOOTNOTES]:

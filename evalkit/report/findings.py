@@ -36,6 +36,10 @@ class Findings:
     asides: Sequence[str] = ()  # for stderr, even when quiet: which score a gate read
     rows: Callable[[], Mapping[str, Array | Coded]] | None = None  # the columns of --points or --predictions
 
+    @property
+    def passed(self) -> bool:
+        return all(gate.passed for gate in self.gates or ())
+
 
 def settings_of(*groups: Group, **more: Any) -> dict[str, Any]:
     """The options that shaped a result, without those left unset. `more` adds to them, or replaces them."""

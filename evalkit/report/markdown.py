@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from evalkit.errors import counted
-from evalkit.report.cells import figure_parts, footnotes, is_figure
+from evalkit.report.cells import figure_parts, footnotes, gate_line, is_figure
 from evalkit.report.escapes import visible
 from evalkit.report.findings import Findings
 from evalkit.report.views import Cell, Command, Section, Table
@@ -30,7 +30,9 @@ def _gates(findings: Findings) -> list[str]:
     if not findings.gates:
         return []
     failed, total = sum(not gate.passed for gate in findings.gates), counted(len(findings.gates), "gate")
-    lines = [f"- {'✅ Passed' if gate.passed else '❌ **Failed**'}: {_text(gate.message)}" for gate in findings.gates]
+    lines = [
+        f"- {'✅ Passed' if gate.passed else '❌ **Failed**'}: {_text(gate_line(gate))}" for gate in findings.gates
+    ]
     return [f"**{failed} of {total} failed.**" if failed else f"**{total} passed.**", "\n".join(lines)]
 
 

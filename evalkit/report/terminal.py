@@ -11,7 +11,7 @@ from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
 
-from evalkit.report.cells import figure_parts, footnotes, is_figure
+from evalkit.report.cells import figure_parts, footnotes, gate_line, is_figure
 from evalkit.report.escapes import visible
 from evalkit.report.findings import Findings
 from evalkit.report.views import Cell, Command, Section, Table
@@ -77,7 +77,7 @@ def _gates(findings: Findings, screen: Screen) -> list[str]:
     lines = [screen.paint("Gates", BOLD)] if findings.gates else []
     for gate in findings.gates or ():
         verdict = screen.paint("passed", GREEN) if gate.passed else screen.paint("FAILED", RED)
-        lines.append(verdict + GAP + ("\n" + " " * 8).join(screen.prose(gate.message, indent=8)))
+        lines.append(verdict + GAP + ("\n" + " " * 8).join(screen.prose(gate_line(gate), indent=8)))
     return lines
 
 

@@ -1,5 +1,7 @@
 """Fonts for the characters that matplotlib's own lacks, such as Chinese ones."""
 
+import logging
+
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
@@ -25,6 +27,8 @@ def covering(text: str) -> tuple[list[str], list[str]]:
             continue
         if not missing:
             break
+    if len(families) > 1:  # or it would remark on each that has no bold
+        logging.getLogger(font_manager.__name__).setLevel(logging.ERROR)
     return families, missing
 
 

@@ -1,0 +1,69 @@
+"""What every Python function does before and after its workflow."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, fields
+from numbers import Integral, Real
+from typing import Any, TypeAlias, TypeVar
+
+from evalkit.errors import InputError
+from evalkit.options import Group, Randomness, Scoring, Uncertainty, kind_of
+from evalkit.report.findings import Findings
+
+G = TypeVar("G", bound=Group)
+
+Values: TypeAlias = Any
+"""A list, a numpy array, a pandas Series or DataFrame, or a torch tensor."""
+Names: TypeAlias = str | Sequence[str] | None
+Label: TypeAlias = str | int | float | bool
+Path: TypeAlias = str | os.PathLike[str]
+
+# On the command line these name a column. Here they are the column.
+COLUMNS = ("weight", "group", "fold", "time")
+
+
+class ResultWarning(UserWarning):
+    """A reason to doubt a result. Its text ends with the code that it has in the report's `warnings`."""
+
+
+def filled(group: type[G], given: Mapping[str, Any]) -> G:
+    """A group of options from a function's arguments of the same names."""
+    present = [declared for declared in fields(group) if given.get(declared.name) is not None]
+    return group(**{declared.name: _option(declared, given[declared.name]) for declared in present})
+
+
+def scored(given: Mapping[str, Any]) -> tuple[Scoring, Uncertainty, Randomness]:
+    return filled(Scoring, given), filled(Uncertainty, given), filled(Randomness, given)
+
+
+def announced(findings: Findings) -> Findings:
+    for caution in findings.notes.warnings:
+        warnings.warn(f"{caution.message} [{caution.code}]", ResultWarning, stacklevel=3)
+    return findings
+
+
+def _option(declared: Field[Any], value: Any) -> Any:
+    """The value as the command line would have given it."""
+    kind = kind_of(declared)
+    if declared.name in COLUMNS:
+        return value if isinstance(value, str) else declared.name
+    if declared.name == "model":
+        return value
+    if kind is Sequence:
+        return (value,) if isinstance(value, str) else tuple(map(_text, value))
+    if declared.name == "threshold" and isinstance(value, Mapping):
+        return ",".join(f"{label}={float(cut)}" for label, cut in value.items())
+    if kind is str:
+        return _text(value)
+    expected, noun = {int: (Integral, "a whole number"), float: (Real, "a number"), Mapping: (Mapping, "a dict")}.get(
+        kind, (object, "")
+    )
+    if not isinstance(value, expected):
+        raise InputError(f"{declared.name} must be {noun}, not {value!r}.")
+    return dict(value) if kind is Mapping else kind(value)
+
+
+def _text(value: Any) -> str:
+    """A label, a threshold or a path. `item` gives a numpy or torch number in full."""
+    return str(value.item() if hasattr(value, "item") else value)

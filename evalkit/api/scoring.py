@@ -1,0 +1,171 @@
+"""The functions that take predictions. Each keyword means what the command's option of that name does."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from evalkit.api.calls import Label, Names, Values, announced, filled, scored
+from evalkit.data import Notes, Predictions
+from evalkit.errors import InputError
+from evalkit.options import Harm, Operating, Predicted, Randomness, Truth, Uncertainty
+from evalkit.readers.memory import predictions_from
+from evalkit.report.public import Report
+
+
+def evaluate(
+    y_true: Values,
+    y_pred: Values = None,
+    y_score: Values = None,
+    *,
+    metrics: Names = None,
+    require: Names = None,
+    ci: bool = False,
+    level: float = Uncertainty.level,
+    resamples: int = Uncertainty.resamples,
+    by: Mapping[str, Values] | None = None,
+    n_features: int | None = None,
+    logits: bool = False,
+    threshold: float | Mapping[str, float] | None = None,
+    fold: Values = None,
+    task: str | None = None,
+    positive: Label | None = None,
+    classes: Sequence[Label] | None = None,
+    weight: Values = None,
+    group: Values = None,
+    drop_missing: bool = False,
+    merge_labels: bool = False,
+    seed: int = Randomness.seed,
+) -> Report:
+    """Score one model's predictions, as `evalkit metrics` does.
+
+    `y_pred` holds labels or values. `y_score` holds the positive class's scores, or a column per class; give either
+    or both. `weight`, `group` and `fold` hold a value per row, and `by` maps a name to the values to slice by.
+    `require` takes rules such as `"roc_auc.low>=0.85"`, and `Report.passed` says whether they all hold.
+    """
+    given, notes = dict(locals()), Notes()
+    from evalkit.workflows.evaluate import evaluate
+
+    return Report(announced(evaluate(_model(given, notes, "model", y_pred, y_score), notes, *scored(given))))
+
+
+def roc(
+    y_true: Values,
+    y_score: Values | Mapping[str, Values],
+    *,
+    at: Names = None,
+    metrics: Names = None,
+    require: Names = None,
+    ci: bool = False,
+    level: float = Uncertainty.level,
+    resamples: int = Uncertainty.resamples,
+    logits: bool = False,
+    threshold: float | Mapping[str, float] | None = None,
+    fold: Values = None,
+    task: str | None = None,
+    positive: Label | None = None,
+    classes: Sequence[Label] | None = None,
+    weight: Values = None,
+    group: Values = None,
+    drop_missing: bool = False,
+    merge_labels: bool = False,
+    seed: int = Randomness.seed,
+) -> Report:
+    """ROC curves and their areas, as `evalkit roc` gives them.
+
+    `y_score` holds one model's scores, or is a dict of several models' by name. `at` takes rules such as
+    `'fpr<=0.01'`. `Report.to_frame()` has every point. The other keywords are those of `evaluate`.
+    """
+    given, notes = dict(locals()), Notes()
+    from evalkit.workflows import curves
+
+    return Report(announced(curves.roc(_models(given, notes), notes, *scored(given), filled(Operating, given))))
+
+
+def pr(
+    y_true: Values,
+    y_score: Values | Mapping[str, Values],
+    *,
+    at: Names = None,
+    metrics: Names = None,
+    require: Names = None,
+    ci: bool = False,
+    level: float = Uncertainty.level,
+    resamples: int = Uncertainty.resamples,
+    logits: bool = False,
+    threshold: float | Mapping[str, float] | None = None,
+    fold: Values = None,
+    task: str | None = None,
+    positive: Label | None = None,
+    classes: Sequence[Label] | None = None,
+    weight: Values = None,
+    group: Values = None,
+    drop_missing: bool = False,
+    merge_labels: bool = False,
+    seed: int = Randomness.seed,
+) -> Report:
+    """Precision-recall curves and their areas, as `evalkit pr` gives them.
+
+    `y_score` holds one model's scores, or is a dict of several models' by name. `at` takes rules such as
+    `'precision>=0.9'`. `Report.to_frame()` has every point. The other keywords are those of `evaluate`.
+    """
+    given, notes = dict(locals()), Notes()
+    from evalkit.workflows import curves
+
+    return Report(announced(curves.pr(_models(given, notes), notes, *scored(given), filled(Operating, given))))
+
+
+def compare(
+    y_true: Values,
+    y_pred: Mapping[str, Values] | None = None,
+    y_score: Mapping[str, Values] | None = None,
+    *,
+    fail_if_worse: Names = None,
+    margin: float = Harm.margin,
+    metrics: Names = None,
+    require: Names = None,
+    ci: bool = False,
+    level: float = Uncertainty.level,
+    resamples: int = Uncertainty.resamples,
+    n_features: int | None = None,
+    logits: bool = False,
+    threshold: float | Mapping[str, float] | None = None,
+    fold: Values = None,
+    task: str | None = None,
+    positive: Label | None = None,
+    classes: Sequence[Label] | None = None,
+    weight: Values = None,
+    group: Values = None,
+    drop_missing: bool = False,
+    merge_labels: bool = False,
+    seed: int = Randomness.seed,
+) -> Report:
+    """Test whether models differ from the first, the baseline, as `evalkit compare` does.
+
+    `y_pred` and `y_score` are dicts by model name, with every model's rows in the order of `y_true`.
+    `Report.passed` is False if a model is shown to lose more than `margin` on a metric in `fail_if_worse`.
+    The other keywords are those of `evaluate`.
+    """
+    given, notes = dict(locals()), Notes()
+    from evalkit.workflows.compare import compare
+
+    if not all(isinstance(models, Mapping | None) for models in (y_pred, y_score)):
+        raise InputError("compare takes its models in a dict by name, as in y_score={'old': a, 'new': b}.")
+    return Report(announced(compare(_models(given, notes), notes, *scored(given), filled(Harm, given))))
+
+
+def _models(given: Mapping[str, Any], notes: Notes) -> list[Predictions]:
+    labels, scores = (_by_name(given.get(argument)) for argument in ("y_pred", "y_score"))
+    if not (labels or scores):
+        raise InputError("There are no predictions to score. Give at least one model's.")
+    return [_model(given, notes, str(name), labels.get(name), scores.get(name)) for name in {**labels, **scores}]
+
+
+def _by_name(models: Any) -> Mapping[str, Values]:
+    return {} if models is None else models if isinstance(models, Mapping) else {"model": models}
+
+
+def _model(given: Mapping[str, Any], notes: Notes, name: str, y_pred: Values, y_score: Values) -> Predictions:
+    if not isinstance(given.get("by"), Mapping | None):
+        raise InputError("by takes a dict of columns by name, as in by={'site': sites}.")
+    options = (filled(Truth, given), filled(Predicted, given))
+    columns = {role: given.get(role) for role in ("weight", "group", "by", "fold")}
+    return predictions_from(given["y_true"], y_pred, y_score, *options, notes, name=name, **columns)

@@ -1,0 +1,182 @@
+"""The functions that take a data set. Each keyword means what the command's option of that name does."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from evalkit.api.calls import Label, Names, Path, Values, announced, filled, scored
+from evalkit.data import Dataset, Notes, Progress
+from evalkit.errors import InputError, quoted, suggestion
+from evalkit.options import Features, Randomness, Searching, Splitting, Training, Truth, Uncertainty
+from evalkit.report.public import Report, SplitReport
+
+
+def split(
+    y: Values,
+    *,
+    method: str | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    test_size: float | None = None,
+    train_size: float | None = None,
+    valid_size: float | None = None,
+    stratify: bool | None = None,
+    shuffle: bool = True,
+    time: Values = None,
+    gap: int = Splitting.gap,
+    task: str | None = None,
+    positive: Label | None = None,
+    classes: Sequence[Label] | None = None,
+    group: Values = None,
+    merge_labels: bool = False,
+    seed: int = Randomness.seed,
+) -> SplitReport:
+    """Cut rows into training and test parts, as `evalkit split` does. `SplitReport.indices()` gives their rows.
+
+    `y` holds the truth. `group` and `time` hold a value per row.
+    """
+    given, notes = dict(locals()), Notes()
+    from evalkit.workflows.split import split
+
+    findings, plan = split(_dataset(given, notes), notes, filled(Splitting, given), filled(Randomness, given))
+    return SplitReport(announced(findings), plan)
+
+
+def cross_validate(
+    x: Values,
+    y: Values,
+    *,
+    learning_curves: bool = False,
+    model: Any = None,
+    params: Mapping[str, Any] | None = None,
+    params_from: Path | None = None,
+    standardize: bool | None = None,
+    device: str = Training.device,
+    jobs: int = Training.jobs,
+    scheduler: str | None = None,
+    features: Names = None,
+    drop: Names = None,
+    method: str | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    test_size: float | None = None,
+    train_size: float | None = None,
+    stratify: bool | None = None,
+    shuffle: bool = True,
+    time: Values = None,
+    gap: int = Splitting.gap,
+    plan: Path | None = None,
+    metrics: Names = None,
+    require: Names = None,
+    ci: bool = False,
+    level: float = Uncertainty.level,
+    resamples: int = Uncertainty.resamples,
+    task: str | None = None,
+    positive: Label | None = None,
+    classes: Sequence[Label] | None = None,
+    weight: Values = None,
+    group: Values = None,
+    drop_missing: bool = False,
+    merge_labels: bool = False,
+    seed: int = Randomness.seed,
+    progress: Progress | None = None,
+) -> Report:
+    """Cross-validate a model, as `evalkit cv` does. `Report.to_frame()` has the held-out predictions.
+
+    `x` is a data frame, or an array of any shape after the rows. `y`, `weight`, `group` and `time` each hold a value
+    per row, or name a column of the frame, which is then no feature.
+    `model` is what `--model` takes, a scikit-learn estimator, or a callable that makes one or a torch module.
+    `learning_curves` records the loss after each epoch, for `Report.save_plot`.
+    `progress` is called with the work done and the work in all.
+    """
+    given, notes = dict(locals()), Notes()
+    from evalkit.workflows.cv import cross_validate
+
+    dataset, options = _dataset(given, notes), (filled(Splitting, given), filled(Training, given), *scored(given))
+    return Report(announced(cross_validate(dataset, notes, *options, progress, curves=learning_curves)))
+
+
+def search(
+    x: Values,
+    y: Values,
+    space: Mapping[str, str | Sequence[Any]],
+    *,
+    strategy: str | None = None,
+    trials: int | None = None,
+    nested: int | None = None,
+    x_test: Values = None,
+    y_test: Values = None,
+    journal: Path | None = None,
+    model: Any = None,
+    params: Mapping[str, Any] | None = None,
+    params_from: Path | None = None,
+    standardize: bool | None = None,
+    device: str = Training.device,
+    jobs: int = Training.jobs,
+    scheduler: str | None = None,
+    features: Names = None,
+    drop: Names = None,
+    method: str | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    test_size: float | None = None,
+    train_size: float | None = None,
+    stratify: bool | None = None,
+    shuffle: bool = True,
+    time: Values = None,
+    gap: int = Splitting.gap,
+    plan: Path | None = None,
+    metrics: Names = None,
+    require: Names = None,
+    ci: bool = False,
+    level: float = Uncertainty.level,
+    resamples: int = Uncertainty.resamples,
+    task: str | None = None,
+    positive: Label | None = None,
+    classes: Sequence[Label] | None = None,
+    weight: Values = None,
+    group: Values = None,
+    drop_missing: bool = False,
+    merge_labels: bool = False,
+    seed: int = Randomness.seed,
+    progress: Progress | None = None,
+) -> Report:
+    """Tune hyperparameters and score the winner honestly, as `evalkit search` does.
+
+    `space` maps each name to a list of values, or to a range such as `"1e-4:1e-1:log"`. The first of `metrics` is the
+    objective. With `x_test`, the winner is refitted on all rows and predicts those, and `y_test` scores it there.
+    The other arguments are those of `cross_validate`.
+    """
+    given, notes = dict(locals()), Notes()
+    from evalkit.readers.dataset import append_test_arrays
+    from evalkit.workflows.search import search
+
+    if x_test is None and y_test is not None:
+        raise InputError("y_test needs x_test, the features of the same rows.")
+    dataset = _dataset(given, notes)
+    test = None if x_test is None else append_test_arrays(dataset, x_test, _column(x_test, y_test, "y_test"), notes)
+    options = (filled(Splitting, given), filled(Training, given), filled(Searching, given), *scored(given))
+    return Report(announced(search(dataset, notes, *options, progress, test=test)))
+
+
+def _dataset(given: Mapping[str, Any], notes: Notes) -> Dataset:
+    from evalkit.readers.dataset import dataset_from
+
+    x, roles = given.get("x"), {role: given.get(role) for role in ("y", "weight", "group", "time")}
+    columns = {role: _column(x, value, role) for role, value in roles.items()}
+    if named := [value for value in roles.values() if isinstance(value, str)]:
+        x = given["x"].drop(columns=named)
+    options = (filled(Truth, given), filled(Features, given), filled(Splitting, given))
+    return dataset_from(x, columns.pop("y"), *options, notes, **columns)
+
+
+def _column(frame: Values, value: Values, role: str) -> Values:
+    """The frame's column of that name, or else the values that were given."""
+    if not isinstance(value, str):
+        return value
+    if not hasattr(frame, "columns"):
+        raise InputError(f"{role}={quoted(value)} names a column, and there is no data frame. Give a value per row.")
+    if value not in frame.columns:
+        raise InputError(
+            f"The frame has no column {quoted(value)} for {role}. {suggestion(value, map(str, frame.columns))}"
+        )
+    return frame[value]

@@ -1,0 +1,82 @@
+"""The results that the Python functions return."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from evalkit.data import Array, Coded
+from evalkit.errors import InputError
+from evalkit.report import document, files, markdown, terminal
+from evalkit.report.findings import Findings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from evalkit.splits import Plan
+
+
+class Report:
+    """What a command prints and writes. `print(report)` shows its tables."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    @property
+    def passed(self) -> bool:
+        """False if any gate failed, where the command would exit with status 1."""
+        return self._findings.passed
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report, as plain dicts, lists, strings and numbers."""
+        return document.as_dict(self._findings)
+
+    def to_json(self) -> str:
+        """The text that `--json` writes."""
+        return document.render(self._findings)
+
+    def to_markdown(self) -> str:
+        """The text that `--markdown` writes."""
+        return markdown.render(self._findings)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows of `--points` from `roc` and `pr`, or of `--predictions` from `cross_validate` and `search`."""
+        import pandas as pd
+
+        if self._findings.rows is None:
+            raise InputError("Only the reports of roc, pr, cross_validate and search have rows. Use to_dict().")
+        columns = self._findings.rows().items()
+        return pd.DataFrame(
+            {name: pd.Index(c.values).take(c.codes) if isinstance(c, Coded) else c for name, c in columns}
+        )
+
+    def save_plot(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture of `--plot`, as PNG, SVG or PDF by the path's ending."""
+        from evalkit.report import plots
+
+        _save(path, plots.render(self._findings, files.picture_format(os.fspath(path))))
+
+    def __repr__(self) -> str:
+        return terminal.render(self._findings, terminal.Screen()).rstrip()
+
+
+class SplitReport(Report):
+    """The report of `split`, which also holds the rows of each part."""
+
+    def __init__(self, findings: Findings, plan: Plan) -> None:
+        super().__init__(findings)
+        self._plan = plan
+
+    def indices(self) -> list[tuple[Array, ...]]:
+        """Each split's (train, test) row numbers, as scikit-learn's `cv=` takes them, or (train, valid, test)."""
+        parts = ((split.train_rows(), split.valid, split.test) for split in self._plan.splits)
+        return [tuple(rows.copy() for rows in three if rows is not None) for three in parts]
+
+    def save_plan(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan of `--out`, for `plan=` and `--plan`."""
+        _save(path, self._plan.to_json())
+
+
+def _save(path: str | os.PathLike[str], content: bytes) -> None:
+    files.check_file(os.fspath(path))
+    files.write_files([(os.fspath(path), content)])
