@@ -36,7 +36,7 @@ class Subcommand(TyperCommand):
         if ctx.resilient_parsing:  # shell completion
             return super().parse_args(ctx, args)
         given, _, order = self.make_parser(ctx).parse_args(list(args))
-        if not args or given.pop("help", False):
+        if not args or any("--help" in option.opts for option in order):
             typer.echo(self.get_help(ctx), err=not args)
             ctx.exit(0 if args else 2)
         for option in order:
