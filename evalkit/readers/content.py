@@ -1,0 +1,126 @@
+"""The bytes behind a path: a file, a pipe or standard input, unpacked if they are compressed."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from evalkit.data import Notes, Source
+from evalkit.errors import InputError, quoted, suggestion
+from evalkit.limits import require_memory
+
+CHUNK = 2**22
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\x00": "xz"}
+
+
+@dataclass(frozen=True)
+class Content:
+    """Bytes that can be read more than once. `data` is None where they stay on disk."""
+
+    name: str
+    data: bytes | None = None
+
+    def open(self) -> IO[bytes]:
+        return open(self.name, "rb") if self.data is None else io.BytesIO(self.data)
+
+    def open_native(self) -> Any:
+        """A stream that Arrow's threads read without Python."""
+        return pa.OSFile(os.fsencode(self.name)) if self.data is None else pa.BufferReader(self.data)
+
+    def start(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(256)
+
+    def chunks(self) -> Iterator[bytes]:
+        with self.open() as stream:
+            while chunk := stream.read(CHUNK):
+                yield chunk
+
+    def sha256(self) -> str:
+        import hashlib
+
+        digest = hashlib.sha256()
+        for chunk in self.chunks():
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def unpacked(self, stream: IO[bytes]) -> Content:
+        """The same name over all that a decompressing stream gives."""
+        data = io.BytesIO()
+        while chunk := stream.read(CHUNK):
+            require_memory(2 * data.tell(), f"Unpacking {self.name}", "Unpack it on disk first.")
+            data.write(chunk)
+        return replace(self, data=data.getvalue())
+
+    def in_utf8(self, encoding: str | None) -> Content:
+        if encoding is None:
+            return self
+        try:
+            with self.open() as stream:
+                return replace(self, data=stream.read().decode(encoding).encode())
+        except LookupError:
+            raise InputError(f"--encoding {quoted(encoding)} is unknown. Try cp1252, utf-16 or gbk.") from None
+        except ValueError as error:
+            raise InputError(f"{self.name} is not {encoding} text ({error}). Try another --encoding.") from None
+
+    def undecodable(self) -> InputError:
+        return InputError(
+            f"{self.name} is not UTF-8 text. Name its encoding, as in --encoding cp1252, --encoding utf-16 or "
+            "--encoding gbk, or save it as UTF-8."
+        )
+
+
+@contextmanager
+def reading(name: str, kind: str) -> Iterator[None]:
+    """Around a library's parser. For a damaged file, they raise nearly every kind of exception."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = quoted(str(error) or type(error).__name__, 160)
+        raise InputError(f"{name} cannot be read as {kind}: {cause}. Is it cut short? Save it again.") from None
+
+
+def open_content(path: str, notes: Notes) -> Content:
+    content = _stored(path)
+    notes.sources.append(Source(path, content.sha256))
+    start = content.start()
+    start = b"BZh9" + start[4:] if start.startswith(b"BZh") else start  # the digit is the level
+    codec = next((codec for magic, codec in _CODECS.items() if start.startswith(magic)), None)
+    if codec is None:
+        return content
+    with reading(content.name, codec):
+        if codec == "xz":
+            import lzma
+
+            with content.open() as packed, lzma.open(packed) as stream:
+                return content.unpacked(stream)
+        with pa.CompressedInputStream(content.open_native(), codec) as stream:
+            return content.unpacked(stream)
+
+
+def _stored(path: str) -> Content:
+    if path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped to standard input. Pipe a table in, or name a file in place of '-'.")
+        return Content("standard input", sys.stdin.buffer.read())
+    try:
+        with open(path, "rb") as stream:
+            # What /dev/stdin and a pipe hold can be read only once.
+            return Content(path, None if os.path.isfile(path) and not path.startswith("/dev/") else stream.read())
+    except FileNotFoundError:
+        folder = Path(path).parent
+        beside = sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else []
+        hint = suggestion(Path(path).name, beside) if beside else "Check the path."
+        raise InputError(f"There is no file {path}. {hint}") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Name a file that you may read.") from None

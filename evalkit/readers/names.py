@@ -1,0 +1,81 @@
+"""The conventional column names. docs/input-files.md shows the same table."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# Each role's names, in tiers: where a table has several, the earliest tier wins.
+CONVENTIONAL = {
+    "truth": (
+        "y_true y_test y_val",
+        "true truth actual obs observed ground_truth gt gold true_label true_labels true_class true_value "
+        "actual_label actual_class actual_value gold_label",
+        "target targets label labels y class",
+    ),
+    "prediction": (
+        "y_pred y_hat y_predicted .pred_class prediction_label",
+        "pred preds .pred predicted prediction predictions predict pred_label predicted_label predicted_class "
+        "predicted_value",
+        "response",
+    ),
+    "score": (
+        "y_score y_scores y_prob y_proba y_pred_prob y_pred_proba prediction_score",
+        "prob probs proba probability probabilities pred_prob pred_proba predict_proba predicted_probability",
+        "score scores logit logits confidence",
+    ),
+    "id": ("id row_id row_ids rowIndex .row sample_id uuid index key", "file filename path image"),
+}
+CLASS_PREFIXES = "p prob probs proba probability score pred y_prob y_proba y_score y_pred prediction_score logit logits"
+
+
+def key(name: str) -> str:
+    """Equal for names that differ only in case, spacing or punctuation."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_.]+|(?<=[a-z])-(?=[a-z])", "", folded) or folded
+
+
+_TIERS = {
+    role: {key(name): tier for tier, names in enumerate(tiers) for name in names.split()}
+    for role, tiers in CONVENTIONAL.items()
+}
+_KNOWN = frozenset(name for tiers in _TIERS.values() for name in tiers)
+_PREFIXES = "|".join(prefix.replace("_", "[ _.]?") for prefix in sorted(CLASS_PREFIXES.split(), key=len, reverse=True))
+_PREFIXED = re.compile(rf"\.?((?i:{_PREFIXES}))(?:[ _.:=](.+)|[(\[](.+)[)\]]|([0-9]+))")
+_SUFFIXED = re.compile(rf"(.+?)[ _.]((?i:{_PREFIXES}))")
+_TRUTH_PREFIXED = re.compile(r"(?i:y[ _.]?true|true|truth|target|label|actual|y)[ _.](.+)")
+
+
+def is_conventional(name: str) -> bool:
+    return key(name) in _KNOWN
+
+
+def has_role(name: str, role: str) -> bool:
+    return key(name) in _TIERS[role]
+
+
+def best_named(names: Iterable[str], role: str) -> list[str]:
+    """The names in the role's earliest tier that has any. More than one is a tie."""
+    tiers = {name: _TIERS[role][key(name)] for name in names if has_role(name, role)}
+    return [name for name, tier in tiers.items() if tier == min(tiers.values())]
+
+
+def is_id(name: str) -> bool:
+    """A conventional id, or a name such as `patient_id` or `PassengerId`."""
+    return has_role(name, "id") or bool(re.search(r"[ _.-](?i:ids?)$|[a-z]I[dD]$", name))
+
+
+def class_in(name: str) -> tuple[str, str] | None:
+    """The prefix and the class in a name such as `prob_cat`, `.pred_cat`, `P(cat)`, `p1` or `cat_prob`."""
+    if is_conventional(name):
+        return None
+    if found := _PREFIXED.fullmatch(name):
+        return key(found[1]), found[2] or found[3] or found[4]
+    if found := _SUFFIXED.fullmatch(name):
+        return key(found[2]), found[1]
+    return None
+
+
+def label_in(name: str) -> str | None:
+    """The label in a name for one label's truth, such as `true_cat` or `y_true_cat`."""
+    found = _TRUTH_PREFIXED.fullmatch(name)
+    return found[1] if found and not is_conventional(name) else None

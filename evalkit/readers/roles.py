@@ -1,0 +1,181 @@
+"""Which columns hold the truth, the predictions and the scores."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalkit.data import Array
+from evalkit.errors import InputError, listing
+from evalkit.options import Predicted, Truth
+from evalkit.readers import cells, names
+from evalkit.readers.class_columns import find_class, is_numbering, sums_to_one
+from evalkit.readers.classes import Classes
+from evalkit.readers.table import Table
+
+
+@dataclass(frozen=True)
+class Model:
+    """One model's columns. `name` is set where the user chose a column for it."""
+
+    pred: Sequence[str] = ()
+    score: Sequence[str] = ()
+    name: str | None = None
+
+
+def truth_columns(table: Table, options: Truth, alone: bool, taken: Collection[str] = ()) -> list[str]:
+    """One column, or one for each label. `alone` says that the table is a file of labels and holds no predictions."""
+    if options.target is not None:
+        return table.select([options.target], "--target")
+    free = [name for name in table.names if name not in taken]
+    if named := _conventional(table, free, "truth", "--target"):
+        return named
+    prefixed = [name for name in free if names.label_in(name)]
+    if len(prefixed) > 1 and all(_holds_flags(table, name) for name in prefixed):
+        return prefixed
+    rest = _besides_ids(free)
+    if alone and rest and (len(rest) == 1 or not table.headed or all(_holds_flags(table, name) for name in rest)):
+        return rest
+    if not table.headed and (evident := _evident_truth(table, free)):
+        return [evident]
+    if not table.headed:
+        raise InputError(
+            f"{table.name} has no header, and it is not evident which column is the truth. Name the truth's file with "
+            "--labels, or give the columns by number, as in --target 1 --pred 2."
+        )
+    raise InputError(f"{table.name} has no column named like the truth. Choose --target from {listing(free, 12)}.")
+
+
+def find_models(table: Table, free: Sequence[str], labels: Classes, options: Predicted, alone: bool) -> list[Model]:
+    """The models among the `free` columns. `alone` says that the truth is in another file."""
+    preds = [table.select([text], "--pred") for text in options.pred]
+    scores = [table.select([text], "--score") for text in options.score]
+    if len(preds) > 1 or len(scores) > 1:
+        if preds and scores and len(preds) != len(scores):
+            raise InputError("With several models, give --pred and --score once for each, in the same order.")
+        none: list[list[str]] = [[]] * max(len(preds), len(scores))
+        given = zip(preds or none, scores or none, options.score or options.pred, strict=True)
+        return [Model(pred, score, _model_name(score or pred, text)) for pred, score, text in given]
+    pred, score = preds[0] if preds else [], scores[0] if scores else []
+    free = [name for name in free if name not in pred and name not in score]
+    # A column of another name is another model's, so it is not paired with the conventional ones.
+    if all(names.is_conventional(name) or _names_class(name, labels) for name in pred + score):
+        score = score or _score_columns(table, free, labels)
+        pred = pred or _pred_columns(table, [name for name in free if name not in score], score, labels)
+    if pred or score:
+        chosen = (options.score or options.pred or [""])[0]
+        return [Model(pred, score, _model_name((scores or preds)[0], chosen) if chosen else None)]
+    rest = _besides_ids(free)
+    if rest and (not table.headed or (alone and (len(rest) == 1 or _all_numbers(table, rest)))):
+        return [Model(pred=rest)]
+    if not free:
+        raise InputError(f"{table.name} holds only the truth. If it holds predictions, name the truth with --labels.")
+    raise InputError(
+        f"{table.name} has no column named like a prediction or a score. Choose --pred (labels or values) or --score "
+        f"from {listing(free, 12)}."
+    )
+
+
+def _model_name(chosen: Sequence[str], text: str) -> str:
+    return chosen[0] if len(chosen) == 1 else text
+
+
+def _conventional(table: Table, free: Sequence[str], role: str, option: str) -> list[str]:
+    found = names.best_named(free, role)
+    if len(found) > 1:
+        raise InputError(f"In {table.name}, each of {listing(found)} could be the {role}. Choose one with {option}.")
+    return [table.find(name, option) for name in found]
+
+
+def _besides_ids(free: Sequence[str]) -> list[str]:
+    return [name for name in free if not names.is_id(name) and name != "Usage"]  # Usage is in Kaggle's solutions
+
+
+def _holds_flags(table: Table, name: str) -> bool:
+    return all(cells.same_label(label) in ("0", "1") or cells.is_missing(label) for label in table.head_labels(name))
+
+
+def _all_numbers(table: Table, chosen: Sequence[str]) -> bool:
+    return all(table.kind(name) in ("whole", "fraction") for name in chosen[:100])
+
+
+def _evident_truth(table: Table, free: Sequence[str]) -> str | None:
+    """Without a header: the one column of labels, first or last, beside columns of fractions."""
+    if not 1 < len(free) <= 100:
+        return None
+    labelled = [name for name in free if table.kind(name) not in ("fraction", "list")]
+    if len(labelled) != 1 or labelled[0] not in (free[0], free[-1]):
+        return None
+    head = table.head_labels(labelled[0])
+    is_id = len(head) == len(table.head(labelled[0])) > max(len(free), 2)
+    return None if is_id else labelled[0]
+
+
+def _names_class(name: str, labels: Classes) -> bool:
+    return find_class(labels, name) is not None or find_class(labels, (names.class_in(name) or ("", ""))[1]) is not None
+
+
+def _pred_columns(table: Table, free: Sequence[str], score: Sequence[str], labels: Classes) -> list[str]:
+    if named := _conventional(table, free, "prediction", "--pred"):
+        return named
+    if len(score) == 1 and names.has_role(score[0], "score"):
+        # PyCaret 2 and Hugging Face pipelines call the prediction 'label', beside the confidence in it.
+        head = _head_numbers(table, score)
+        if len(head) and ((head >= 1 / max(len(labels.names), 2)) & (head <= 1)).all():
+            return [name for name in free if names.key(name) == "label"][:1]
+    return []
+
+
+def _score_columns(table: Table, free: Sequence[str], labels: Classes) -> list[str]:
+    by_class = _class_columns(table, free, labels)
+    if len(by_class) > 1:
+        return by_class
+    return _conventional(table, free, "score", "--score") or by_class
+
+
+def _class_columns(table: Table, free: Sequence[str], labels: Classes) -> list[str]:
+    """The columns named after the classes: probabilities if there are such, else those that cover most classes."""
+    if not table.headed or not labels.names:
+        return []
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in free:
+        prefix, label = names.class_in(name) or ("", name)
+        if find_class(labels, name) is not None:
+            prefix, label = "", name
+        if prefix or not names.is_id(name):
+            groups[prefix][name] = label
+    found = [_as_scores(table, prefix, group, labels) for prefix, group in groups.items()]
+    return max(found, key=lambda chosen: (len(chosen), sums_to_one(_head_numbers(table, chosen))), default=[])
+
+
+def _as_scores(table: Table, prefix: str, group: dict[str, str], labels: Classes) -> list[str]:
+    """Those of the columns with one prefix that hold scores. The truth may lack some of their classes."""
+    matched = [name for name, label in group.items() if find_class(labels, label) is not None]
+    numbered = bool(prefix) and is_numbering(list(group.values())) and len(group) >= max(len(labels.names), 2)
+    if not (matched or numbered) or not _all_numbers(table, matched):
+        return []
+    others = [name for name in group if name not in matched and (prefix or not names.is_conventional(name))]
+    whole = [
+        name for name in group if name in matched or (name in others and table.kind(name) in ("whole", "fraction"))
+    ]
+    for chosen in (whole, matched) if prefix else (matched, whole):
+        if len(chosen) > 1 and sums_to_one(_head_numbers(table, chosen)):
+            return chosen
+    if prefix:
+        return whole if whole == matched or numbered or prefix.startswith("logit") else []
+    # A bare name is weak evidence: pandas numbers features 0, 1, 2... too.
+    head = _head_numbers(table, matched)
+    return matched if whole == matched and (len(matched) > 1 or ((head >= 0) & (head <= 1)).all()) else []
+
+
+def _head_numbers(table: Table, chosen: Sequence[str]) -> Array:
+    """The first rows in which these columns all hold numbers."""
+
+    def number(text: str) -> float | None:
+        return cells.number(text, "," if "," in text else ".")
+
+    head = np.array([[number(text) for text in table.head(name)[:50]] for name in chosen], float, ndmin=2).T
+    return head[~np.isnan(head).any(axis=1)]
