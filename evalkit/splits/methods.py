@@ -13,7 +13,8 @@ from evalkit.splits.scheme import Scheme
 from evalkit.splits.sizes import holdout_sizes, test_count, train_count
 from evalkit.splits.units import Units
 
-# StratifiedGroupKFold places one group at a time in Python. This many groups even out when they are dealt at random.
+# StratifiedGroupKFold places one group at a time in Python, and its shuffle only breaks ties, so that repeats can all
+# be the same. More groups than this, and repeats, are dealt at random by stratum instead.
 MOST_GROUPS_TO_BALANCE = 10_000
 
 
@@ -53,10 +54,10 @@ class Cutter:
                 f"{k:,} folds need at least {counted(k, units.noun)}, and there are {units.count:,}. "
                 f"Use -k {units.count} or fewer, or --method loo."
             )
-        options = {"n_splits": k, "shuffle": self.scheme.shuffle}
-        seeded = {**options, "random_state": self.random if self.scheme.shuffle else None}
+        shuffle = self.scheme.shuffle
+        seeded = {"n_splits": k, "shuffle": shuffle, "random_state": self.random if shuffle else None}
         if self.strata is not None:
-            if units.of_row is None or units.count > MOST_GROUPS_TO_BALANCE:
+            if units.of_row is None or units.count > MOST_GROUPS_TO_BALANCE or self.scheme.repeats > 1:
                 tests = _stratified_tests(ms.StratifiedKFold(**seeded), units.strata(self.strata))
                 tests = [np.sort(units.rows(test)) for test in tests]
             else:
@@ -130,9 +131,10 @@ class Cutter:
         test = test_count(scheme.test_size, total) if scheme.test_size else max(1, total // (k + 1))
         window = max(1, train_count(scheme.train_size, total)) if scheme.train_size else None
         if k * test + scheme.gap >= total:
+            gap = f" and a gap of {scheme.gap:,}" if scheme.gap else ""
             raise InputError(
-                f"{k:,} test folds of {counted(test, self.units.noun)}{f' and a gap of {scheme.gap:,}' * bool(scheme.gap)} "
-                f"leave nothing to train on, as there are only {total:,}. Lower -k, --test-size or --gap."
+                f"{k:,} test folds of {counted(test, self.units.noun)}{gap} leave nothing to train on, "
+                f"as there are only {total:,}. Lower -k, --test-size or --gap."
             )
         for before, after in TimeSeriesSplit(k, test_size=test, max_train_size=window, gap=scheme.gap).split(
             range(total)

@@ -25,22 +25,38 @@ class Plan:
     splits: Sequence[Split]
     title: str  # such as 'stratified 10-fold, 3 repeats'
 
+    def label(self, split: Split) -> str:
+        """A split's name in tables and messages."""
+        if len(self.splits) == 1:
+            return "the split"
+        if self.method in ("holdout", "bootstrap"):
+            return f"repeat {split.repeat}"
+        return f"repeat {split.repeat} fold {split.fold}" if self.splits[-1].repeat else f"fold {split.fold}"
+
     def to_json(self) -> bytes:
         """One split to a line, so that the file stays small and its head can be read."""
         head = {
             "schema_version": SCHEMA_VERSION,
-            "n": len(self.dataset),
+            "n": _input_size(self.dataset),
             "method": self.method,
             "fingerprint": fingerprint(self.dataset),
         }
-        lines = ",\n".join(json.dumps(_entry(split), separators=(",", ":")) for split in self.splits)
+        lines = ",\n".join(json.dumps(_entry(split, self.dataset.kept), separators=(",", ":")) for split in self.splits)
         return f'{json.dumps(head)[:-1]}, "splits": [\n{lines}\n]}}\n'.encode()
 
 
-def _entry(split: Split) -> dict[str, Any]:
-    entry = {"repeat": split.repeat, "fold": split.fold, "test": split.test.tolist()}
-    entry["train"] = None if split.train is None else split.train.tolist()
-    return entry if split.valid is None else entry | {"valid": split.valid.tolist()}
+def _input_size(dataset: Dataset) -> int:
+    return len(dataset if dataset.kept is None else dataset.kept)
+
+
+def _entry(split: Split, kept: Array | None) -> dict[str, Any]:
+    """A file numbers the rows of the user's input, of which --drop-missing may have skipped some."""
+    parts = {"test": split.test, "train": split.train if kept is None else split.train_rows(), "valid": split.valid}
+    entry: dict[str, Any] = {"repeat": split.repeat, "fold": split.fold, "test": [], "train": None}
+    for name, rows in parts.items():
+        if rows is not None:
+            entry[name] = (rows if kept is None else np.flatnonzero(kept)[rows]).tolist()
+    return entry
 
 
 def fingerprint(dataset: Dataset) -> dict[str, str | None]:
@@ -107,8 +123,8 @@ def _check_head(path: str, saved: Any) -> None:
 
 def _check_data(path: str, saved: dict[str, Any], dataset: Dataset) -> None:
     theirs, ours = saved["fingerprint"], fingerprint(dataset)
-    if saved["n"] != len(dataset):
-        fault = f"it has {counted(saved['n'], 'row')}, and the data has {len(dataset):,}"
+    if saved["n"] != _input_size(dataset):
+        fault = f"it has {counted(saved['n'], 'row')}, and the data has {_input_size(dataset):,}"
     elif theirs.get("target") != ours["target"]:
         fault = f"the target {quoted(dataset.target_name)} has other values or another row order (or --positive)"
     elif theirs.get("ids") and ours["ids"] and theirs["ids"] != ours["ids"]:
@@ -126,7 +142,7 @@ def _check_data(path: str, saved: dict[str, Any], dataset: Dataset) -> None:
 
 
 def _split(path: str, where: str, entry: Any, dataset: Dataset) -> Split:
-    n = len(dataset)
+    n, kept = _input_size(dataset), dataset.kept
     if not isinstance(entry, dict) or not all(_is_index(entry.get(key), 2**31) for key in ("repeat", "fold")):
         raise _unsound(path, f"{where} needs a 'repeat' and a 'fold', whole numbers from 0")
     parts = {}
@@ -137,7 +153,11 @@ def _split(path: str, where: str, entry: Any, dataset: Dataset) -> Split:
         if not isinstance(rows, list) or not rows or not all(_is_index(row, n) for row in rows):
             raise _unsound(path, f"{where}.{name} must list rows from 0 to {n - 1}")
         parts[name] = np.array(rows, dtype=np.intp)
-    split = Split(n, parts["test"], parts.get("train"), parts.get("valid"), entry["repeat"], entry["fold"])
+        if kept is not None:
+            if not kept[parts[name]].all():
+                raise _unsound(path, f"{where}.{name} names a row that --drop-missing skipped")
+            parts[name] = (kept.cumsum() - 1)[parts[name]]
+    split = Split(len(dataset), parts["test"], parts.get("train"), parts.get("valid"), entry["repeat"], entry["fold"])
     if len(np.unique(split.test)) < len(split.test):
         raise _unsound(path, f"{where}.test names a row twice")
     if not split.n_train:

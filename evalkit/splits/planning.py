@@ -35,8 +35,10 @@ def make_plan(dataset: Dataset, splitting: Splitting, seed: int, notes: Notes, *
             f"There are too few {'groups' if dataset.group else 'rows'} to give every part its share of each class, so "
             "the split is not stratified. Use fewer folds or a larger test part, or pass --no-stratify.",
         )
+    if scheme.method == "holdout":
+        _check_test_share(scheme, dataset, notes)
     notes.settings.update(asdict(scheme))
-    return Plan(dataset, scheme.method, splits, _title(scheme, dataset))
+    return _timed(Plan(dataset, scheme.method, splits, _title(scheme, dataset)))
 
 
 def plan_within(dataset: Dataset, rows: Array, splitting: Splitting, seed: int) -> list[Split]:
@@ -56,7 +58,21 @@ def _saved(path: str, dataset: Dataset, splitting: Splitting, notes: Notes, thre
     if not three_way and any(split.valid is not None for split in plan.splits):
         raise InputError(f"The plan {quoted(path, 200)} is three-way, and {_NO_THIRD_PART}")
     notes.settings.update(method=plan.method)
-    return plan
+    return _timed(plan)
+
+
+def _timed(plan: Plan) -> Plan:
+    """A time plan's data set always has times, so that early stopping can hold back the latest rows.
+
+    Without a column they come from the plan itself, which lists training rows from the earliest on.
+    """
+    if plan.method != "time" or plan.dataset.time is not None:
+        return plan
+    time = np.arange(len(plan.dataset)) + len(plan.dataset) * len(plan.splits)
+    for place, split in enumerate(plan.splits):
+        rows = split.train_rows()
+        time[rows] = np.minimum(time[rows], place * len(time) + np.arange(len(rows)))
+    return replace(plan, dataset=replace(plan.dataset, time=time))
 
 
 def _cut(dataset: Dataset, rows: Array, scheme: Scheme, seed: int) -> tuple[list[Split], bool]:
@@ -80,6 +96,27 @@ def _check_size(scheme: Scheme, units: Units, n: int) -> None:
     require_few_fits(count)
     copies = count if scheme.method == "time" else scheme.repeats
     require_memory(16 * n * copies, f"A plan of {counted(count, 'split')}", "Ask for fewer repeats or folds.")
+
+
+def _check_test_share(scheme: Scheme, dataset: Dataset, notes: Notes) -> None:
+    units = units_of(dataset, np.arange(len(dataset)))
+    sizes = holdout_sizes(scheme, units)
+    if unused := units.count - sum(sizes):
+        notes.remark(f"These sizes leave {counted(unused, units.noun)} in no part.")
+    share, rounding = sizes.test / units.count, 0.999 / units.count
+    if scheme.test_size is not None and scheme.test_size < 1:
+        share, rounding = scheme.test_size, 0.001
+    if share + sizes.valid / units.count < 1 / 5 - rounding:
+        effect = "A small test part gives a noisy score, unless it still has thousands of rows"
+    elif share > 1 / 3 + rounding:
+        effect = "A model trained on so much less data scores worse than one trained on all of it"
+    else:
+        return
+    notes.warn(
+        "test_share",
+        f"The test part is {share:.1%} of the {units.noun}s, outside the usual 1/5 to 1/3. {effect}. "
+        "Change --test-size, or use k-fold (-k 10), which tests on every row.",
+    )
 
 
 def _most_bins(scheme: Scheme, units: Units) -> int:

@@ -35,7 +35,7 @@ class Units:
         by_rarity = np.argsort(np.bincount(of_row), kind="stable")
         rarest = np.full(self.count, len(by_rarity))
         np.minimum.at(rarest, self.of_row, np.argsort(by_rarity)[of_row])
-        return by_rarity[rarest]
+        return by_rarity.take(rarest)
 
 
 def units_of(dataset: Dataset, rows: Array) -> Units:

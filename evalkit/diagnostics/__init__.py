@@ -1,0 +1,1 @@
+"""Checks that turn data and results into warnings, each naming a cause and a cure."""

@@ -1,0 +1,81 @@
+"""Whether each class reaches the parts of a split."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.data import Array, Dataset, Notes, Split
+from evalkit.errors import counted, listing, quoted
+
+
+def check_classes(dataset: Dataset, splits: Sequence[Split], notes: Notes) -> None:
+    if dataset.task == "regression":
+        return
+    units = dataset.group.codes if dataset.group else np.arange(len(dataset))
+    held = _units_per_class(dataset)
+    if len(splits) > 1 and all(np.ptp(units[split.test]) == 0 for split in splits):
+        _warn_rare(dataset, held, held == 1, notes)  # one left out at a time: no test part is meant to hold them all
+        return
+    rare = (held > 0) & (held * sum(len(split.test) for split in splits) < len(dataset) * len(splits))
+    _warn_rare(dataset, held, rare, notes)
+    common = (held > 0) & ~rare
+    lone, unseen = 0, np.zeros_like(common)
+    totals = np.bincount(dataset.truth, minlength=len(held))
+    for split in splits:
+        test = np.bincount(dataset.truth[split.test], minlength=len(held))
+        train = totals - test if split.train is None else np.bincount(dataset.truth[split.train], minlength=len(held))
+        lone += bool(np.count_nonzero(test) == 1 and len(split.test) > 1 and np.any(common & (test == 0)))
+        unseen |= common & (test > 0) & (train == 0)
+    if lone:
+        parts = "The test part holds" if len(splits) == 1 else f"{lone:,} of the {len(splits):,} test folds hold"
+        notes.warn(
+            "single_class_folds",
+            f"{parts} a single class, so training leans to the other classes and the test score can fall far below "
+            f"chance. The split is at fault, not the model. {_cause_and_cure(dataset)}",
+        )
+    if unseen.any():
+        notes.warn(
+            "unseen_class",
+            f"Some splits test on a class that none of their training rows has ({_names(dataset, unseen)}), "
+            f"so no model can get it right. {_cause_and_cure(dataset)}",
+        )
+
+
+def _units_per_class(dataset: Dataset) -> Array:
+    """How many rows each class has, or how many groups hold it."""
+    count = len(dataset.classes)
+    if dataset.group is None:
+        return np.bincount(dataset.truth, minlength=count)
+    return np.bincount(np.unique(dataset.group.codes.astype(np.int64) * count + dataset.truth) % count, minlength=count)
+
+
+def _warn_rare(dataset: Dataset, held: Array, rare: Array, notes: Notes) -> None:
+    if not rare.any():
+        return
+    rarest = int(np.where(rare, held, np.inf).argmin())
+    size = counted(int(held[rarest]), "group" if dataset.group else "row")
+    others = np.arange(len(held)) != rarest
+    also = f" So are {_names(dataset, rare & others)}." if np.any(rare & others) else ""
+    notes.warn(
+        "rare_class",
+        f"Class {quoted(dataset.classes[rarest])}, with {size}, is too rare to be in every part of this split.{also} "
+        "Its scores are noisy or undefined. Use fewer folds or a larger test part, or merge rare classes."
+        + " If the target is a quantity, pass --task regression."
+        * (dataset.ordered and len(held) > 2),
+    )
+
+
+def _names(dataset: Dataset, chosen: Array) -> str:
+    return listing((dataset.classes[index] for index in np.flatnonzero(chosen)), 5)
+
+
+def _cause_and_cure(dataset: Dataset) -> str:
+    if dataset.group:
+        return f"The classes follow the groups in {quoted(dataset.group.name)}: use fewer folds, and let them stratify."
+    if dataset.time is not None:
+        return "The classes come in runs over time: use fewer folds or a larger --test-size."
+    shares = np.bincount(dataset.truth) / len(dataset)
+    changes_by_chance = len(dataset) * (1 - shares @ shares)
+    if np.count_nonzero(np.diff(dataset.truth)) < changes_by_chance / 2:
+        return "The rows are sorted by class: shuffle and stratify them (leave out --no-shuffle and --no-stratify)."
+    return "Stratify the split (leave out --no-stratify), or use fewer folds."

@@ -1,0 +1,60 @@
+"""Identical rows on both sides of a split, which reward a model for remembering."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalkit.data import Array, Dataset, Notes, Split
+from evalkit.diagnostics.sample import sample_features, ties
+
+MANY = 0.05  # of the test rows
+FEWEST = 5
+
+
+def check_duplicates(dataset: Dataset, splits: Sequence[Split], notes: Notes) -> None:
+    if dataset.features is None or not (dataset.used or isinstance(dataset.features, np.ndarray)):
+        return
+    _, kinds, copies = np.unique(_row_hashes(dataset), return_inverse=True, return_counts=True)
+    if len(copies) == len(dataset):
+        return
+    first_repeat = [split for split in splits if split.repeat == splits[0].repeat]
+    twins = sum(_count_twins(split, kinds, copies) for split in first_repeat)
+    share = twins / sum(len(split.test) for split in first_repeat)
+    # Where the features take few values, rows are bound to coincide without being copies.
+    if twins >= FEWEST and share >= MANY and share > 10 * len(dataset) * _chance_of_a_match(dataset):
+        notes.warn(
+            "duplicate_rows",
+            f"{share:.0%} of the test rows have an identical training row, so a model scores well by remembering. "
+            "Remove the copies, oversample only after splitting, or keep copies together with --group COL.",
+        )
+
+
+def _row_hashes(dataset: Dataset) -> Array:
+    """Of the features in use and the target."""
+    features = dataset.features
+    hashes: Array
+    if isinstance(features, np.ndarray):
+        hashes = np.array([hash(row.tobytes()) for row in features], np.int64).view(np.uint64)
+    else:
+        from pandas.util import hash_pandas_object
+
+        assert features is not None
+        hashes = hash_pandas_object(features[list(dataset.used)], index=False).to_numpy()
+    combined: Array = hashes * np.uint64(31) + dataset.truth.astype(np.float64).view(np.uint64)
+    return combined
+
+
+def _count_twins(split: Split, kinds: Array, copies: Array) -> int:
+    """The test rows that have a copy among the training rows."""
+    if split.train is not None:
+        return int(np.isin(kinds[split.test], kinds[split.train]).sum())
+    tested, here = np.unique(kinds[split.test], return_counts=True)
+    return int(here[copies[tested] > here].sum())
+
+
+def _chance_of_a_match(dataset: Dataset) -> float:
+    """That two rows agree on every feature, if the features were independent."""
+    equal = ties(np.sort(sample_features(dataset).values))
+    place = np.arange(1, equal.shape[1] + 1)
+    equals_before = place - np.maximum.accumulate(np.where(equal, 0, place), axis=1)
+    return float(np.prod(equals_before.sum(axis=1) / place.sum()))

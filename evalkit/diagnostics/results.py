@@ -1,0 +1,114 @@
+"""Warnings about a trained model's scores, and the baseline that it has to beat."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from evalkit.data import Array, Dataset, Notes, Predictions, Split
+from evalkit.errors import listing, quoted
+from evalkit.training.contract import Output
+from evalkit.training.heldout import pool
+
+CLEAR = 2.0  # standard errors
+ACCURACY_GAP = 0.15
+R2_GAP = 0.25
+_BIASED_WHEN_POOLED = ("roc_auc", "average_precision", "pr_auc", "ks", "r2", "adjusted_r2", "pearson_r")
+
+
+def baseline(dataset: Dataset, splits: Sequence[Split]) -> Predictions:
+    """The held-out predictions of a model that ignores the features: the majority class, or the mean.
+
+    It is one constant, from every row that any split trains on. Refitted for each fold it would lean away from
+    that fold, and under leave-one-out be wrong on every row of balanced classes.
+    """
+    seen = np.zeros(len(dataset), dtype=bool)
+    for split in splits:
+        seen[split.train_rows()] = True
+        if seen.all():
+            break
+    truth, weight = dataset.truth[seen], None if dataset.weight is None else dataset.weight[seen]
+    if weight is not None and not weight.any():
+        weight = None
+    sizes = [len(split.test) for split in splits]
+    if dataset.task == "regression":
+        mean = np.average(truth, weights=weight)
+        return pool(dataset, splits, [Output(np.full(size, mean)) for size in sizes])
+    counts = np.bincount(truth, weight, len(dataset.classes))
+    shares = counts / counts.sum()
+    outputs = [
+        Output(np.full(size, shares.argmax()), np.broadcast_to(shares, (size, len(shares))), "probability")
+        for size in sizes
+    ]
+    return pool(dataset, splits, outputs)
+
+
+def check_scores(dataset: Dataset, splits: Sequence[Split], pooled: Predictions, notes: Notes) -> None:
+    """Warn unless the held-out predictions clearly beat the baseline's."""
+    constant = baseline(dataset, splits)
+    ours, theirs, weight = _row_errors(pooled), _row_errors(constant), _weights(pooled)
+    if not weight.any() or _clearly_positive(theirs - ours, weight, pooled):
+        return
+    our_error, their_error = np.average(ours, weights=weight), np.average(theirs, weights=weight)
+    if dataset.task == "regression":
+        found = f"the mean (RMSE {our_error**0.5:.4g} against {their_error**0.5:.4g})"
+    else:
+        class_weight = np.bincount(pooled.truth, weight)[pooled.truth]
+        if _clearly_positive(theirs - ours, weight / np.where(class_weight > 0, class_weight, 1), pooled):
+            return  # it gives up accuracy to find the small classes
+        assert constant.predicted is not None
+        majority = quoted(dataset.classes[constant.predicted[0]])
+        found = f"{majority} (accuracy {1 - our_error:.3f} against {1 - their_error:.3f})"
+    cure = "The features may say little about the target, or the model has not learnt: try other --lr and --epochs."
+    notes.warn(
+        "below_baseline",
+        f"The model is not clearly better than always predicting {found}. "
+        + ("Mend the split first." if _split_at_fault(notes) else cure),
+    )
+
+
+def check_gap(name: str, train: float | None, test: float | None, rows: int, notes: Notes) -> None:
+    """Warn where accuracy or r2 is far better on the training rows than on the `rows` held out."""
+    if train is None or test is None or _split_at_fault(notes):
+        return
+    noise = np.sqrt(test * (1 - test) / rows) if name == "accuracy" else min(1.0, 1 - test) * np.sqrt(2 / rows)
+    if train - test > max(ACCURACY_GAP if name == "accuracy" else R2_GAP, CLEAR * noise):
+        notes.warn(
+            "overfit",
+            f"{name} is {train:.3f} on the training rows but {test:.3f} on the test rows, so the model learns much "
+            "that does not carry over. Trust the test score. To close the gap, use a smaller model, more data or more "
+            "regularisation (--weight-decay, --dropout, --patience).",
+        )
+
+
+def check_pooled_loo(names: Iterable[str], notes: Notes) -> None:
+    """Warn of the metrics that leave-one-out biases, as they compare rows that different models scored."""
+    if biased := [name for name in names if name.startswith(_BIASED_WHEN_POOLED)]:
+        notes.warn(
+            "pooled_loo",
+            f"Under leave-one-out, {listing(biased)} can only be pooled over different models. Each model leans away "
+            "from the row that it left out, so pooled values are too low, most of all for a weak model. "
+            "For these metrics use repeated k-fold, such as -k 5 --repeats 10.",
+        )
+
+
+def _split_at_fault(notes: Notes) -> bool:
+    return any(warning.code in ("single_class_folds", "unseen_class") for warning in notes.warnings)
+
+
+def _row_errors(predictions: Predictions) -> Array:
+    truth, predicted = predictions.truth, predictions.predicted
+    errors: Array = (truth - predicted) ** 2 if predictions.task == "regression" else (truth != predicted) * 1.0
+    return errors
+
+
+def _weights(predictions: Predictions) -> Array:
+    return np.ones(len(predictions)) if predictions.weight is None else predictions.weight
+
+
+def _clearly_positive(gain: Array, weight: Array, pooled: Predictions) -> bool:
+    """Whether the mean gain stands clear of its noise. A group, or a row over its repeats, counts once."""
+    mean = np.average(gain, weights=weight)
+    units = pooled.group.codes if pooled.group else pooled.row
+    deviations = weight * (gain - mean)
+    by_unit = deviations if units is None else np.bincount(units, deviations)
+    return bool(mean > CLEAR * np.linalg.norm(by_unit) / weight.sum())
