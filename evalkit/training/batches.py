@@ -36,7 +36,7 @@ class Resident:
         self.offsets = tables * self.n
         self.features = torch.empty((len(owners) * self.n, work.encoded.width), dtype=torch.float32, device=device)
         truth, scales = [], []
-        for table, fit in zip(self.features.split(self.n), owners.values(), strict=True):
+        for table, fit in zip(torch.split(self.features, self.n), owners.values(), strict=True):
             train = fit.split.train_rows()
             table.copy_(torch.from_numpy(_scaled_features(work, train)))
             centre, spread = _target_scale(work, train)
@@ -53,8 +53,8 @@ class Resident:
         padded = np.zeros((len(rows), max(map(len, rows))), np.int64)
         for line, own in zip(padded, rows, strict=True):
             line[: len(own)], line[len(own) :] = own, own[-1] if len(own) else 0
-        for part in self.send(padded + self.offsets[:, None], torch.int64).split(size, dim=1):
-            yield self.features.index_select(0, part.flatten()).unflatten(0, part.shape)
+        for part in torch.split(self.send(padded + self.offsets[:, None], torch.int64), size, dim=1):
+            yield self.features.index_select(0, part.flatten()).view(*part.shape, -1)
 
 
 def _scaled_features(work: Work, train: Array) -> Array:

@@ -53,5 +53,12 @@ class Task:
     train_outputs: bool = False
     curves: bool = False
 
-    def part(self, which: slice) -> "Task":
-        return replace(self, indices=self.indices[which], fits=self.fits[which])
+    def parts(self, count: int) -> list["Task"]:
+        """At most `count` tasks that share out the fits."""
+        cuts = even_cuts(len(self.fits), count)
+        return [replace(self, indices=self.indices[cut], fits=self.fits[cut]) for cut in cuts]
+
+
+def even_cuts(length: int, count: int) -> list[slice]:
+    count = min(count, length)
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]

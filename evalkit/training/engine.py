@@ -1,8 +1,7 @@
 """Runs a task of torch fits on the device, and turns what can go wrong into results."""
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Sequence
+from functools import partial
 
 import torch
 
@@ -16,9 +15,11 @@ from evalkit.training.loop import Network, Stack
 from evalkit.training.modules import Modules, build
 from evalkit.training.probing import measure_module
 from evalkit.training.stacks import CPU_BUDGET, Budget, batch_width, dense_size, form_stacks, layer_sizes
+from evalkit.training.threads import in_threads
 from evalkit.training.work import Tick, Work
 
 _REMOTE_CARD = 16 * 2**30  # a cluster's cards are unknown here; a stack that is too large for one is halved there
+_MOST_THREADS = 8  # more would only queue for the interpreter's lock
 
 
 def plan(work: Work, fits: Sequence[Fit], notes: Notes, *, remote: bool) -> list[list[int]]:
@@ -33,30 +34,15 @@ def plan(work: Work, fits: Sequence[Fit], notes: Notes, *, remote: bool) -> list
 
 def run(work: Work, task: Task, tick: Tick) -> list[FitResult]:
     device = devices.resolve(work.device)
-    return _without_denormals(lambda tick: _run_or_halve(work, task, device, tick), tick)
+    # Users' modules draw on torch's one random generator, so they cannot train side by side.
+    is_shared_out = work.kind == "built-in" and device.type == "cpu" and _is_small(work, task.fits[0])
+    parts = task.parts(min(torch.get_num_threads(), _MOST_THREADS) if is_shared_out else 1)
+    jobs = [partial(_run_or_halve, work, part, device) for part in parts]
+    return [result for results in in_threads(jobs, tick, single_threaded=is_shared_out) for result in results]
 
 
-def _without_denormals(train: Callable[[Tick], list[FitResult]], tick: Tick) -> list[FitResult]:
-    """Train in a new thread that flushes denormal numbers, into which Adam's averages decay, to zero.
-
-    The setting belongs to a thread and to those that it starts, so this reaches all of torch's and not the caller.
-    """
-    abandoned, share_done = threading.Event(), 0.0
-
-    def note(share: float) -> None:
-        nonlocal share_done
-        share_done = share
-        if abandoned.is_set():
-            raise KeyboardInterrupt
-
-    with ThreadPoolExecutor(1, initializer=torch.set_flush_denormal, initargs=(True,)) as pool:
-        future = pool.submit(train, note)
-        try:
-            while not wait([future], timeout=0.1).done:
-                tick(share_done)
-            return future.result()
-        finally:
-            abandoned.set()
+def _is_small(work: Work, fit: Fit) -> bool:
+    return 2 * dense_size(work, fit.params).step(batch_width(work, fit)) <= CPU_BUDGET.step
 
 
 def _run_or_halve(work: Work, task: Task, device: torch.device, tick: Tick) -> list[FitResult]:
@@ -73,12 +59,12 @@ def _run_or_halve(work: Work, task: Task, device: torch.device, tick: Tick) -> l
     # Out here the exception no longer holds the stack's memory. Halving also finds the one fit that is at fault.
     if len(task.fits) == 1:
         return [FitResult(task.indices[0], failure=failure)]
-    halves = slice(len(task.fits) // 2), slice(len(task.fits) // 2, None)
-    return [result for half in halves for result in _run_or_halve(work, task.part(half), device, tick)]
+    return [result for half in task.parts(2) for result in _run_or_halve(work, half, device, tick)]
 
 
 def _run_stack(work: Work, task: Task, device: torch.device, tick: Tick) -> list[FitResult]:
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.no_grad():
+    cards = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(cards, enabled=work.kind == "module"), torch.no_grad():
         stack = make_stack(work, task, device)
         stack.train(tick)
         return stack.results()

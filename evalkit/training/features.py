@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evalkit.data import Array, Dataset
 from evalkit.errors import InputError
 from evalkit.limits import require_memory
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _BLOCK_CELLS = 2**16  # float64 temporaries of this size stay in the cache
 
@@ -36,23 +40,22 @@ class Encoded:
 
 def encode(dataset: Dataset) -> Encoded:
     features = dataset.features
+    assert features is not None
     if isinstance(features, np.ndarray):
         values, shape = features.reshape(len(features), -1), features.shape[1:] or (1,)
         indicators = np.zeros(values.shape[1], bool)
     else:
-        values, indicators = _encode_frame(dataset)
+        values, indicators = _encode_frame(features, dataset.used)
         shape = values.shape[1:]
     if not values.shape[1]:
         raise InputError("There is no feature to learn from. Name some with --features.")
     return Encoded(values, indicators, shape, bool(np.isnan(values.min())))
 
 
-def _encode_frame(dataset: Dataset) -> tuple[Array, Array]:
+def _encode_frame(frame: pd.DataFrame, used: Mapping[str, str]) -> tuple[Array, Array]:
     """Numbers first, then an indicator for each level of each category. A missing category is a level of its own."""
-    frame = dataset.features
-    assert frame is not None and not isinstance(frame, np.ndarray)
-    numbers = [name for name, kind in dataset.used.items() if kind == "number"]
-    categories = [name for name, kind in dataset.used.items() if kind == "category"]
+    numbers = [name for name, kind in used.items() if kind == "number"]
+    categories = [name for name, kind in used.items() if kind == "category"]
     levels = [frame[name].factorize(sort=True, use_na_sentinel=False)[0] for name in categories]
     starts = np.cumsum([len(numbers), *(codes.max() + 1 for codes in levels)])
     require_memory(8.0 * len(frame) * starts[-1], f"A table of {starts[-1]:,} encoded features", "Use --drop.")

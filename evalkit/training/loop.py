@@ -19,7 +19,10 @@ DIVERGED = "Training diverged: the weights or the outputs overflowed. Lower --lr
 
 
 class Network(Protocol):
-    """A stack of models. Features are fits x rows x features, and outputs are fits x outputs x rows."""
+    """A stack of models. Features are fits x rows x features, and outputs are fits x outputs x rows.
+
+    With the rows last, a softmax over few classes is still vectorised, and ten times faster.
+    """
 
     weights: list[Tensor]
     gradients: list[Tensor]
@@ -111,7 +114,8 @@ class Stack:
     def results(self) -> list[FitResult]:
         tests = self._predict(self.test_rows)
         trains = self._predict(self.train_rows) if self.task.train_outputs else None
-        curves, sound = np.array(self.curves), self._sound()
+        curves: Array = np.array(self.curves)
+        sound = self._sound()
         results = []
         for place, index in enumerate(self.task.indices):
             outputs = [tests[place], *([trains[place]] if trains else [])]

@@ -1,7 +1,7 @@
 """The user's torch modules as a stack: through vmap where there are several, and as they are where there is one."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -91,8 +91,8 @@ class Modules:
         self.module.train()
         return outputs
 
-    def _call(self, tensors: Mapping[str, Tensor], features: Tensor) -> Tensor:
-        features = features.unflatten(2, self.work.encoded.shape)
+    def _call(self, tensors: dict[str, Tensor], features: Tensor) -> Tensor:
+        features = torch.unflatten(features, 2, self.work.encoded.shape)
         if self.alone:
             return self._as_outputs(self.module(features[0]), features.shape[1]).T[None]
 

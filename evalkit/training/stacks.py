@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from evalkit.limits import require_memory
-from evalkit.training.contract import Fit
+from evalkit.training.contract import Fit, even_cuts
 from evalkit.training.params import LOOP_DEFAULTS, widths
 from evalkit.training.work import Work
 
@@ -25,7 +25,7 @@ class Budget:
         return Budget(step=memory // 16, total=min(memory // 4, 8 * 2**30))  # the host holds the rows' order too
 
 
-CPU_BUDGET = Budget(step=8 * 2**20, total=2**30)
+CPU_BUDGET = Budget(step=24 * 2**20, total=2**30)
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,7 @@ def form_stacks(
         size = measure(fits[members[0]])
         members.sort(key=lambda index: _manner(fits[index]))
         most = _capacity(work, [fits[index] for index in members], size, budget) if size else 1
-        count = -(-len(members) // most)
-        stacks += [members[len(members) * part // count : len(members) * (part + 1) // count] for part in range(count)]
+        stacks += [members[cut] for cut in even_cuts(len(members), -(-len(members) // most))]
     return sorted(stacks, key=min)
 
 
