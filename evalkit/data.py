@@ -105,6 +105,7 @@ class Dataset:
     group: Coded | None = None
     ids: Coded | None = None
     time: Array | None = None  # numbers that sort as the times do
+    kept: Array | None = None  # where --drop-missing skipped rows, a mask over the input's rows
 
     def __len__(self) -> int:
         return len(self.truth)

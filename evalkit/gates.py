@@ -5,8 +5,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from evalkit import metrics
-from evalkit.data import Estimate, Notes
+from evalkit.data import Array, Estimate, Notes
 from evalkit.errors import InputError, quoted
 from evalkit.options import Scoring
 
@@ -43,10 +45,10 @@ class Rule(Quantity):
     operator: str
     bound: float
 
-    def holds(self, value: float) -> bool:
-        if math.isclose(value, self.bound, rel_tol=1e-12):  # 0.9 - 0.91 is a loss of exactly 0.01
-            return self.operator.endswith("=")
-        return (value > self.bound) == self.operator.startswith(">")
+    def holds(self, values: Array | float) -> Array:
+        equal = np.isclose(values, self.bound, rtol=1e-12, atol=0)  # 0.9 - 0.91 is a loss of exactly 0.01
+        beyond = (np.greater if self.operator.startswith(">") else np.less)(values, self.bound)
+        return np.where(equal, self.operator.endswith("="), beyond)
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,7 @@ def _judge(rule: Rule, model: str, found: Estimate) -> Gate:
     name = f"{rule.metric}.{rule.suffix}".rstrip(".")
     if found.value is None:
         return Gate(rule.text, model, None, False, f"{name} is undefined: {found.reason}")
-    passed = rule.holds(found.value)
+    passed = bool(rule.holds(found.value))
     # Enough digits to tell the value from the bound.
     digits = next((digits for digits in range(4, 13) if f"{found.value:.{digits}g}" != f"{rule.bound:.{digits}g}"), 4)
     where = f" ({found.method})" if rule.suffix == "worst" else ""

@@ -26,7 +26,10 @@ class Side:
         """How many rows score more than each of the ascending keys, and how many at least as much."""
         above = _search(self.keys, keys, "left")
         tied = len(self.keys) > 0 and (self.keys.take(above, mode="clip") == keys).any()
-        return above, _search(self.keys, keys, "right") if tied else above
+        return above, self.count_at_least(keys) if tied else above
+
+    def count_at_least(self, keys: Array) -> Array:
+        return _search(self.keys, keys, "right")
 
 
 def _search(haystack: Array, needles: Array, side: str) -> Array:

@@ -150,7 +150,7 @@ def pooled_ranking(rows: Rows) -> Ranking:
     return _joined(_rank(rows, wide, pooled_ranking, lambda: pooled_scores(rows.predictions)), 1)
 
 
-def _precision(tp: Array, fp: Array) -> Array:
+def precision_so_far(tp: Array, fp: Array) -> Array:
     """1 where nothing is predicted yet, which is where a P-R curve starts."""
     predicted = np.add(tp, fp, dtype=np.float64)
     empty = predicted == 0
@@ -168,13 +168,13 @@ def roc_auc(r: Ranking) -> Array:
 
 
 def average_precision(r: Ranking) -> Array:
-    terms = _precision(r.tp, r.fp)
+    terms = precision_so_far(r.tp, r.fp)
     terms *= r.gain
     return r.by_class(r.reduce(terms) / r.positives)
 
 
 def pr_auc_trapezoid(r: Ranking) -> Array:
-    heights = _precision(r.tp - r.gain, r.fp_before) + _precision(r.tp, r.fp)
+    heights = precision_so_far(r.tp - r.gain, r.fp_before) + precision_so_far(r.tp, r.fp)
     return r.by_class(r.reduce(r.gain * heights) / (2 * r.positives))
 
 

@@ -37,6 +37,9 @@ class Scorer:
     def values(self, metric: Metric, batch: Batch = WHOLE) -> Array:
         return self.apply(metric, self.rows(batch))
 
+    def estimates(self, metrics: Sequence[Metric], rows: Rows) -> dict[str, Estimate]:
+        return {metric.name: estimate(metric, self.apply(metric, rows)[0]) for metric in metrics}
+
     def column(self, metric: Metric, table: Array) -> Array:
         return table if table.ndim == 1 else table[:, 0 if metric.label is None else self._columns[metric.label]]
 
@@ -58,7 +61,8 @@ def estimate(metric: Metric, value: float) -> Estimate:
 
 
 def measure(predictions: Predictions, metrics: Sequence[Metric]) -> dict[str, Estimate]:
-    return _measure_batch(predictions, metrics, WHOLE, 1)[0]
+    scorer = Scorer(predictions, many_batches=False)
+    return scorer.estimates(metrics, scorer.rows())
 
 
 def measure_parts(
@@ -67,7 +71,7 @@ def measure_parts(
     """The metrics on the rows of each code below `size`, with the classes of all rows."""
     step = max(1, _CELLS_AT_ONCE // max(1, len(predictions.classes)))
     if size <= step:
-        return _measure_batch(predictions, metrics, Parts(codes, size), size)
+        return _measure_together(predictions, metrics, Parts(codes, size))
     found = []
     for first in range(0, size, step):
         rows = np.flatnonzero((codes >= first) & (codes < first + step))
@@ -75,15 +79,13 @@ def measure_parts(
     return found
 
 
-def _measure_batch(
-    predictions: Predictions, metrics: Sequence[Metric], batch: Batch, size: int
-) -> list[dict[str, Estimate]]:
+def _measure_together(predictions: Predictions, metrics: Sequence[Metric], parts: Parts) -> list[dict[str, Estimate]]:
     scorer = Scorer(predictions, many_batches=False)
-    rows = scorer.rows(batch)
+    rows = scorer.rows(parts)
     columns = [scorer.apply(metric, rows).tolist() for metric in metrics]
     return [
         {metric.name: estimate(metric, column[member]) for metric, column in zip(metrics, columns, strict=True)}
-        for member in range(size)
+        for member in range(parts.size)
     ]
 
 

@@ -14,31 +14,29 @@ def metric_table(title: str, columns: Mapping[str, Mapping[str, Estimate]], leve
     readings = [rule_of_thumb(name, found.value) for name, found in first.items()]
     if any(readings):
         rows = [[*row, reading] for row, reading in zip(rows, readings, strict=True)]
-    caption = " ".join([*_methods(columns, level), *_reasons(columns)])
-    return Table(title, ["metric", *columns, *[""] * any(readings)], rows, caption)
+    return Table(title, ["metric", *columns, *[""] * any(readings)], rows, methods_caption(columns, level))
 
 
-def _methods(columns: Mapping[str, Mapping[str, Estimate]], level: float | None) -> list[str]:
+def model_table(title: str, models: Mapping[str, Mapping[str, Estimate]], level: float) -> Table:
+    """A row for each model, and a column for each metric."""
+    names = list(next(iter(models.values())))
+    rows: list[list[Cell]] = [[model, *(found[name] for name in names)] for model, found in models.items()]
+    return Table(title, ["model", *names], rows, methods_caption(models, level))
+
+
+def methods_caption(columns: Mapping[str, Mapping[str, Estimate]], level: float | None) -> str:
     by_method: dict[str, dict[str, None]] = {}
     for column in columns.values():
         for name, found in column.items():
             if found.method:
                 by_method.setdefault(found.method, {})[name] = None
     if not by_method:
-        return []
+        return ""
     *rarer, commonest = sorted(by_method, key=lambda method: ("bootstrap" in method, len(by_method[method])))
     named = [f"{method_name(method)} for {', '.join(by_method[method])}" for method in rarer]
     last = method_name(commonest) + (" for the rest" if rarer else "")
-    return [f"{f'{level * 100:g}% intervals' if level else 'Intervals'}: {'; '.join([*named, last])}."]
-
-
-def _reasons(columns: Mapping[str, Mapping[str, Estimate]]) -> list[str]:
-    by_reason: dict[str, dict[str, None]] = {}
-    for column in columns.values():
-        for name, found in column.items():
-            if found.reason:
-                by_reason.setdefault(found.reason, {})[name] = None
-    return [f"{', '.join(names)}: {reason}." for reason, names in by_reason.items()]
+    heading = f"{level * 100:g}% intervals" if level else "Intervals"
+    return f"{heading}: {'; '.join([*named, last])}."
 
 
 def method_name(method: str) -> str:

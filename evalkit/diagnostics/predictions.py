@@ -1,0 +1,61 @@
+"""Warnings about a set of predictions, for the metrics that were asked of it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from evalkit.data import Array, Estimate, Notes, Predictions
+from evalkit.errors import counted, listing
+from evalkit.metrics import Scorer, lookup
+from evalkit.metrics.confusion import class_confusion
+from evalkit.metrics.probability import EPSILON, true_class_probability
+from evalkit.metrics.rows import by_blocks
+
+
+def check_predictions(predictions: Predictions, found: Mapping[str, Estimate], notes: Notes, whose: str = "") -> None:
+    """`whose` starts each message where there are several models."""
+    for name, estimate in found.items():
+        if name.startswith("roc_auc") and estimate.value is not None and estimate.value < 0.5:
+            notes.warn(
+                "inverted_scores",
+                f"{whose}{name} is {estimate.value:.4f}, below chance, and is reported as it is. The scores may be "
+                "another class's, or lower may mean likelier: check --positive, --classes and --score.",
+            )
+            break
+    averages = [lookup(name) for name in found if "_macro" in name or "_weighted" in name or name.endswith("_ovo")]
+    if averages:
+        _check_classes(predictions, any(metric.needs == "labels" for metric in averages), notes, whose)
+    if "log_loss" in found and predictions.scale == "probability":
+        certain = by_blocks(lambda block: true_class_probability(block) < EPSILON, predictions)
+        if count := int(np.count_nonzero(certain)):
+            notes.warn(
+                "clipped_log_loss",
+                f"{whose}In {counted(count, 'row')} the true class has probability 0, or all but. As in scikit-learn, "
+                f"each adds {-np.log(EPSILON):.0f} to log_loss and no more. Logits, with --logits, need no clipping.",
+            )
+
+
+def _check_classes(predictions: Predictions, of_labels: bool, notes: Notes, whose: str) -> None:
+    def named(chosen: Array) -> str:
+        return listing((predictions.classes[index] for index in np.flatnonzero(chosen)), 5)
+
+    rows = Scorer(predictions, many_batches=False).rows()
+    if predictions.task == "multilabel":
+        actual = np.array([rows.batch.sum(column)[0] for column in predictions.truth.T])
+    else:
+        actual = rows.batch.count(predictions.truth, len(predictions.classes))[0]
+    predicted = rows.tally(class_confusion).predicted[0] if of_labels else np.zeros_like(actual)
+    if (nowhere := (actual == 0) & (predicted == 0)).any():
+        notes.warn("absent_class", f"{whose}No row is truly {named(nowhere)}, so the averages leave that out.")
+    if (invented := (actual == 0) & (predicted > 0)).any():
+        notes.warn(
+            "absent_class",
+            f"{whose}No row is truly {named(invented)}, yet it is predicted. Macro averages of labels count that as 0, "
+            "as scikit-learn does, and averages of scores leave it out. Check the spelling of the labels.",
+        )
+    if of_labels and (ignored := (actual > 0) & (predicted == 0)).any():
+        notes.warn(
+            "never_predicted",
+            f"{whose}The model never predicts {named(ignored)}. The averages count that as precision 0, as "
+            "scikit-learn does.",
+        )

@@ -1,0 +1,68 @@
+"""Pointwise bootstrap bands around ROC and precision-recall curves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalkit.data import Array, Predictions
+from evalkit.inference.intervals import Percentiles
+from evalkit.inference.resampling import resample_rows
+from evalkit.metrics import Scorer
+from evalkit.metrics.ranking import Ranking, class_rankings, positive_ranking, precision_so_far
+from evalkit.metrics.rows import Rows
+from evalkit.options import Uncertainty
+
+GRID = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class Band:
+    x: Array
+    low: Array
+    high: Array
+
+
+def roc_heights(tp: Array, fp: Array, fp_before: Array, negatives: float) -> Array:
+    if negatives == 0:
+        return np.full_like(GRID, np.nan)
+    # The first step that ends beyond each x; the curve climbs into it from the one before, along any tie.
+    at = GRID * negatives
+    ahead = np.searchsorted(fp, at, "right")
+    step = ahead.clip(max=len(tp) - 1)
+    floor = np.where(ahead > 0, tp[ahead - 1], 0)
+    climbed = ((at - fp_before[step]) / np.maximum(fp[step] - fp_before[step], 1e-300)).clip(0, 1)
+    return np.asarray((floor + climbed * (tp[step] - floor)) / tp[-1])
+
+
+def pr_heights(tp: Array, fp: Array, fp_before: Array, negatives: float) -> Array:
+    steps = np.searchsorted(tp, np.maximum(GRID, 1e-12) * tp[-1])
+    return precision_so_far(tp[steps], fp[steps])
+
+
+Heights = Callable[[Array, Array, Array, float], Array]
+
+
+def _mean_heights(ranking: Ranking, heights: Heights) -> Array:
+    """For each draw, the curve's height along the grid, averaged over the classes that it holds."""
+    found = np.zeros((len(ranking.tp), len(GRID)))
+    for draw, problem in zip(*np.nonzero(ranking.positives), strict=True):
+        steps = (draw, slice(ranking.starts[problem], ranking.starts[problem] + ranking.lengths[problem]))
+        found[draw] += heights(
+            ranking.tp[steps], ranking.fp[steps], ranking.fp_before[steps], ranking.negatives[draw, problem]
+        )
+    return np.asarray(found / np.count_nonzero(ranking.positives, axis=1)[:, None])
+
+
+def band(predictions: Predictions, heights: Heights, uncertainty: Uncertainty, seed: int) -> Band | None:
+    """Around the positive class's curve, or else the macro curve. None where most resamples have no curve."""
+    tally = class_rankings if predictions.positive is None else positive_ranking
+
+    def work(_: Scorer, rows: Rows) -> Array:
+        with np.errstate(all="ignore"):
+            return _mean_heights(rows.tally(tally), heights)
+
+    (drawn,) = resample_rows([Scorer(predictions)], work, uncertainty.resamples, seed)
+    defined = drawn[np.isfinite(drawn).all(axis=1)]
+    percentiles = Percentiles(predictions, uncertainty.level)
+    return Band(GRID, *percentiles.ends(defined)) if 2 * len(defined) >= len(drawn) and percentiles.units > 1 else None

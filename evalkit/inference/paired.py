@@ -1,0 +1,158 @@
+"""Tests of whether two models differ on the same rows."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evalkit.data import Array, Estimate, Notes, Predictions
+from evalkit.inference import delong
+from evalkit.inference.distributions import critical_value, two_sided_p
+from evalkit.inference.intervals import Percentiles, corrected_error, independent_rows
+from evalkit.inference.resampling import resample_metrics, units
+from evalkit.metrics import Metric, mean_over
+from evalkit.options import Uncertainty
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Model minus baseline. `p_value` is two-sided, against any supposed difference; None where there is no test."""
+
+    estimate: Estimate
+    p_value: Callable[[float], float] | None = None
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's adjustment. A test that could not be made still counts as one of the family."""
+    adjusted: list[float | None] = [None] * len(p_values)
+    ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
+    highest = 0.0
+    for rank, (p, index) in enumerate(ranked):
+        adjusted[index] = highest = min(1.0, max(highest, p * (len(p_values) - rank)))
+    return adjusted
+
+
+def _from_error(value: float, error: float, level: float, method: str, freedom: float | None = None) -> Difference:
+    def p_value(null: float) -> float:
+        return two_sided_p((value - null) / error, freedom) if error > 0 else float(abs(value - null) < 1e-12)
+
+    reach = critical_value(level, freedom) * error
+    return Difference(Estimate(value, low=value - reach, high=value + reach, method=method), p_value)
+
+
+def exact_mcnemar(gains: int, losses: int) -> float:
+    """The chance of so uneven a split of the rows that only one model gets right."""
+    n, fewer = gains + losses, min(gains, losses)
+    likeliest = math.lgamma(n + 1) - math.lgamma(fewer + 1) - math.lgamma(n - fewer + 1) - n * math.log(2)
+    counts = np.arange(fewer, 0, -1)
+    return min(1.0, 2 * math.exp(likeliest) * (1 + float(np.cumprod(counts / (n - counts + 1)).sum())))
+
+
+def tango_statistic(gains: int, losses: int, n: int, null: float) -> float:
+    """Tango's score for a difference of paired shares, with the continuity correction that matches the exact test."""
+    excess = max(0.0, abs(gains - losses - n * null) - 1)
+    linear = (2 * n - gains + losses) * null - gains - losses
+    likeliest_losses = (math.sqrt(max(0, linear**2 + 8 * n * losses * null * (1 - null))) - linear) / (4 * n)
+    variance = n * (2 * likeliest_losses + null * (1 - null))
+    return excess / math.sqrt(variance) if variance > 0 else math.inf if excess else 0.0
+
+
+def _mcnemar(gains: int, losses: int, n: int, level: float) -> Difference:
+    value, critical = (gains - losses) / n, critical_value(level)
+
+    def end(outside: float) -> float:
+        inside = value
+        for _ in range(60):
+            middle = (inside + outside) / 2
+            accepted = tango_statistic(gains, losses, n, middle) <= critical
+            inside, outside = (middle, outside) if accepted else (inside, middle)
+        return inside
+
+    def p_value(null: float) -> float:
+        if null == 0:
+            return exact_mcnemar(gains, losses)
+        return two_sided_p(tango_statistic(gains, losses, n, null)) if abs(null) <= 1 else 0.0
+
+    return Difference(Estimate(value, low=end(-1), high=end(1), method="mcnemar"), p_value)
+
+
+def _right(model: Predictions) -> Array:
+    return np.asarray((model.truth == model.predicted).reshape(len(model), -1).all(axis=1))
+
+
+def _closed_form(
+    baseline: Predictions, model: Predictions, metric: Metric, value: float, level: float, notes: Notes
+) -> Difference:
+    if delong.applies(metric):
+        (old, positive), (new, _) = delong.placements(baseline, metric), delong.placements(model, metric)
+        error = delong.standard_error(new - old, positive)
+        if error is None:
+            return Difference(Estimate(value, reason="no test, as a class has only one row"))
+        delong.warn_if_narrow(f"the difference in {metric.name}", min(old.mean(), new.mean()), positive, notes)
+        return _from_error(value, error, level, "delong")
+    old, new = _right(baseline), _right(model)
+    gains, losses = int((new & ~old).sum()), int((old & ~new).sum())
+    return _mcnemar(*((gains, losses) if metric.higher_is_better else (losses, gains)), len(model), level)
+
+
+def on_rows(
+    models: Sequence[Predictions],
+    points: Sequence[Mapping[str, Estimate]],
+    metrics: Sequence[Metric],
+    uncertainty: Uncertainty,
+    seed: int,
+    notes: Notes,
+) -> list[dict[str, Difference]]:
+    """Each model after the first against the first, given each one's point values."""
+    baseline = models[0]
+    exact = [metric for metric in metrics if metric.name in ("accuracy", "error_rate") or delong.applies(metric)]
+    exact *= independent_rows(baseline)
+    resampled = [metric for metric in metrics if metric not in exact and not metric.no_interval]
+    drawn = resample_metrics(models, resampled, uncertainty.resamples, seed)
+    percentiles = Percentiles(baseline, uncertainty.level)
+
+    def difference(index: int, metric: Metric) -> Difference:
+        old, new = points[0][metric.name], points[index][metric.name]
+        if old.value is None or new.value is None:
+            return Difference(Estimate(None, reason=old.reason if old.value is None else new.reason))
+        value = new.value - old.value
+        if metric.no_interval:
+            return Difference(Estimate(value, reason=f"no test, as {metric.no_interval}"))
+        if metric in exact:
+            return _closed_form(baseline, models[index], metric, value, uncertainty.level, notes)
+        values = drawn[index][metric.name] - drawn[0][metric.name]
+        found = percentiles.interval(Estimate(value), values)
+        if found.low is None:
+            return Difference(found)
+        return Difference(found, lambda null: percentiles.p_value(values[np.isfinite(values)], null))
+
+    return [{metric.name: difference(index, metric) for metric in metrics} for index in range(1, len(models))]
+
+
+def held_out_ratio(predictions: Predictions) -> float:
+    """The ratio of test to training rows in a split, taking a fold's training rows to be all the others."""
+    assert predictions.fold
+    unit_of_row = np.arange(len(predictions)) if (found := units(predictions)) is None else found
+    in_all = int(unit_of_row.max()) + 1
+    in_folds = len(np.unique(predictions.fold.codes.astype(np.int64) * in_all + unit_of_row))
+    share = min(0.5, in_folds / len(np.unique(predictions.fold.codes)) / in_all)
+    return share / (1 - share)
+
+
+def on_folds(
+    metric: Metric, baseline: Sequence[Estimate], model: Sequence[Estimate], ratio: float, level: float
+) -> Difference:
+    """The corrected resampled t-test on the metric in each of the same folds."""
+    gaps = [
+        Estimate(None, reason=old.reason or new.reason)
+        if old.value is None or new.value is None
+        else Estimate(new.value - old.value)
+        for old, new in zip(baseline, model, strict=True)
+    ]
+    mean = mean_over(gaps)
+    if mean.value is None or mean.std is None:
+        return Difference(mean)
+    if metric.no_interval:
+        return Difference(replace(mean, std=None, reason=f"no test, as {metric.no_interval}"))
+    return _from_error(mean.value, corrected_error(mean.std, len(gaps), ratio), level, "corrected t", len(gaps) - 1)

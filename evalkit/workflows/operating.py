@@ -1,0 +1,69 @@
+"""Operating points: the threshold that is best in some sense, and what it yields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evalkit.data import Array
+from evalkit.errors import InputError, quoted, suggestion
+from evalkit.gates import Rule, split_rule
+from evalkit.metrics import confusion, lookup
+from evalkit.metrics.confusion import Confusion
+from evalkit.metrics.curves import Sweep
+from evalkit.metrics.scorer import estimate
+
+_RATES = ("fpr", "specificity", "precision", "tpr", "recall")
+_SHOWN = ("tpr", "fpr", "precision", "recall", "f1")
+
+
+@dataclass(frozen=True)
+class Aim:
+    """The threshold of the highest `merit`, which is NaN for one that is ruled out."""
+
+    name: str
+    merit: Callable[[Confusion], Array]
+    last_of_equals: bool = False
+
+
+def _break_even(c: Confusion) -> Array:
+    # Precision equals recall where as many rows are predicted positive as are positive.
+    return -np.abs(c.fp - c.fn)
+
+
+YOUDEN = Aim("youden", lambda c: c.tp * c.tn - c.fp * c.fn)  # J times a constant, exact for counts
+BEST_F1 = Aim("best_f1", confusion.f1)
+BREAK_EVEN = Aim("break_even", _break_even)
+
+
+def aim_of(text: str, partner: str) -> Aim:
+    """The most recall that a rule allows or, for a rule on recall itself, the best value of `partner`."""
+    name, operator, bound = split_rule(text, "--at", "fpr<=0.01")
+    if name not in _RATES:
+        raise InputError(f"--at cannot hold {quoted(name)} to a bound. {suggestion(name, _RATES)}")
+    rate, rule = lookup(name), Rule(name, "", text, operator, bound)
+    if operator.startswith(">") != rate.higher_is_better or not 0 <= bound <= 1:
+        example = f"{name}>=0.9" if rate.higher_is_better else f"{name}<=0.01"
+        raise InputError(f"--at {quoted(text)} must bound {name} on its bad side by a share, as in '{example}'.")
+    on_recall = name in ("tpr", "recall")
+    goal = lookup(partner if on_recall else "recall").formula
+    return Aim(text.strip(), lambda c: np.where(rule.holds(rate.formula(c)), goal(c), np.nan), on_recall)
+
+
+def operating_point(sweep: Sweep, aim: Aim, label: str) -> dict[str, Any]:
+    """Among equals, the highest threshold; under a rule on recall the lowest, which finds more for nothing."""
+    with np.errstate(all="ignore"):
+        merits = aim.merit(sweep.confusion(slice(1, None)))
+        if np.isnan(merits).all():
+            return {
+                "rule": aim.name,
+                "class": label,
+                "threshold": None,
+                "reason": "no threshold meets it",
+                "metrics": {},
+            }
+        place = 1 + np.flatnonzero(merits == np.nanmax(merits))[-1 if aim.last_of_equals else 0]
+        there = sweep.confusion(np.array([place]))
+        metrics = {name: estimate(lookup(name), lookup(name).formula(there)[0]) for name in _SHOWN}
+    return {"rule": aim.name, "class": label, "threshold": float(sweep.thresholds[place]), "metrics": metrics}

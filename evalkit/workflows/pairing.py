@@ -1,0 +1,72 @@
+"""Whether two models' predictions are about the same rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from evalkit.data import Array, Coded, Predictions
+from evalkit.errors import InputError, counted, listing
+
+
+def _label(model: Predictions) -> str:
+    return model.source or model.name
+
+
+@contextmanager
+def for_model(model: Predictions, several: bool = True) -> Iterator[None]:
+    """Name the model in any error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"For {model.name}, {error}" if several else str(error)) from None
+
+
+def same_partition(first: Coded | None, second: Coded | None) -> bool:
+    """Whether two columns put the same rows together, whatever they call them."""
+    if first is None or second is None:
+        return first is second
+    pairs = np.unique(first.codes.astype(np.int64) * len(second.values) + second.codes)
+    return len(pairs) == len(np.unique(first.codes)) == len(np.unique(second.codes))
+
+
+def _truth(model: Predictions) -> Array:
+    return model.truth if model.task in ("regression", "multilabel") else np.array(model.classes, object)[model.truth]
+
+
+def difference_in_rows(first: Predictions, second: Predictions) -> str:
+    """A sentence on how their rows differ, or '' if they do not."""
+    both = f"{_label(first)} and {_label(second)}"
+    if first.ids and second.ids and first.ids is not second.ids:
+        if odd := sorted(set(first.ids.values) ^ set(second.ids.values)):
+            return f"{both} do not have the same ids: only one has {listing(odd, 5)}."
+        if len(first) == len(second) and _listed(first.ids) != _listed(second.ids):
+            return f"{both} repeat their ids, and not in the same order."
+    if len(first) != len(second):
+        return f"{both} have {len(first):,} and {counted(len(second), 'row')}."
+    if first.row is not None and second.row is not None and not np.array_equal(first.row, second.row):
+        return f"{both} hold predictions for different rows of the data."
+    if first.task != second.task or (first.task == "multilabel" and first.classes != second.classes):
+        return f"{both} are not the same task, with the same labels."
+    ours, theirs = (first.truth, second.truth) if first.classes == second.classes else (_truth(first), _truth(second))
+    # Tools round a fractional truth in different ways, some to float32.
+    agree = np.isclose(ours, theirs, rtol=2e-7, atol=0) if first.task == "regression" else ours == theirs
+    if len(unlike := np.flatnonzero(~agree.reshape(len(first), -1).all(axis=1))):
+        return f"{both} disagree on the truth in {counted(len(unlike), 'row')}, first in row {unlike[0] + 1:,}."
+    return ""
+
+
+def _listed(column: Coded) -> list[str]:
+    return [column.values[code] for code in column.codes]
+
+
+def require_same_rows(first: Predictions, second: Predictions) -> None:
+    both = f"{_label(first)} and {_label(second)}"
+    if why := difference_in_rows(first, second):
+        raise InputError(f"{why} Models are compared on the same rows: in the same order, or matched by --id COL.")
+    if first.classes != second.classes or first.positive != second.positive:
+        raise InputError(f"{both} do not have the same classes and positive class. Pass --classes or --positive.")
+    if not np.array_equal(first.weight, second.weight):  # type: ignore[arg-type]
+        raise InputError(f"{both} weigh their rows differently. Give both the same weights.")
+    if not same_partition(first.group, second.group):
+        raise InputError(f"{both} group their rows differently. Give both the same groups.")
