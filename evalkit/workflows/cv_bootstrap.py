@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from evalkit import metrics
-from evalkit.data import Estimate, Predictions
+from evalkit.data import Array, Estimate, Predictions
 from evalkit.workflows.cv_folds import Fold, FoldScorer, Scores
 
 IN_BAG = 0.632
