@@ -1,0 +1,136 @@
+"""Cross-validating candidates for a strategy, and keeping the standings."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from evalkit import metrics
+from evalkit.data import Estimate, Predictions
+from evalkit.metrics import Metric
+from evalkit.splits import Plan
+from evalkit.training.contract import Fit, FitResult, Output
+from evalkit.training.heldout import pool
+from evalkit.training.trainer import Trainer
+from evalkit.tuning.budgets import fits_for
+from evalkit.tuning.correction import Correction
+from evalkit.tuning.runner import Runner
+from evalkit.tuning.spaces import Candidate
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate at the largest budget that it reached. `merit` is its objective, turned so that higher is better."""
+
+    number: int
+    candidate: Candidate
+    params: Mapping[str, Any]  # all of them, in the model's normal form
+    budget: float
+    scores: Mapping[str, Estimate] = field(default_factory=dict)
+    merit: float = -math.inf
+    failure: str | None = None
+    diverged: bool = False
+
+    @property
+    def status(self) -> Literal["ok", "stopped", "failed"]:
+        return "failed" if self.failure else "ok" if self.budget == 1 else "stopped"
+
+    @property
+    def searched(self) -> dict[str, Any]:
+        return {name: self.params[name] for name in self.candidate}
+
+    @property
+    def standing(self) -> tuple[float, ...]:
+        """Sorts the best first. Scores from less training do not compare with those from more."""
+        return (1, self.number) if self.failure else (0, -self.budget, -self.merit, self.number)
+
+
+@dataclass
+class Contest:
+    """One search over one plan. The objective is the first of `metrics`."""
+
+    plan: Plan
+    metrics: Sequence[Metric]
+    n_features: int
+    correction: Correction | None = None
+    trials: dict[str, Trial] = field(default_factory=dict)
+    best: Trial | None = None
+    held_out: Predictions | None = None  # the best one's
+
+    def ranked(self) -> list[Trial]:
+        return sorted(self.trials.values(), key=lambda trial: trial.standing)
+
+    def record(self, trial: Trial, results: Sequence[FitResult]) -> float:
+        """Score a trial from its fit on each split, and return its merit."""
+        if failed := next((result for result in results if result.failure), None):
+            trial, held_out = replace(trial, failure=failed.failure, diverged=failed.diverged), None
+        else:
+            held_out = held_out_of(self.plan, [result.test for result in results if result.test], self.n_features)
+            trial = self._scored(trial, held_out)
+        self.trials[repr(trial.candidate)] = trial
+        if held_out and trial.status == "ok":
+            if self.correction:
+                self.correction.add(trial.number, held_out, trial.scores)
+            if self.best is None or trial.standing < self.best.standing:
+                self.best, self.held_out = trial, held_out
+        return trial.merit
+
+    def _scored(self, trial: Trial, held_out: Predictions) -> Trial:
+        scores, objective = plan_scores(self.plan, held_out, self.metrics), self.metrics[0]
+        found = scores[objective.name]
+        if found.value is None:
+            return replace(trial, scores=scores, failure=f"It has no {objective.name}: {found.reason}.")
+        return replace(trial, scores=scores, merit=found.value if objective.higher_is_better else -found.value)
+
+
+def held_out_of(plan: Plan, outputs: Sequence[Output], n_features: int) -> Predictions:
+    return replace(pool(plan.dataset, plan.splits, outputs), n_features=n_features)
+
+
+def plan_scores(plan: Plan, held_out: Predictions, chosen: Sequence[Metric]) -> dict[str, Estimate]:
+    """As `cv` reports them: the mean over the splits, or pooled for leave-one-out."""
+    obstacles = {metric.name: metrics.obstacle(metric, held_out) for metric in chosen}  # a parameter may change them
+    possible = [metric for metric in chosen if not obstacles[metric.name]]
+    if plan.method == "loo" or len(plan.splits) == 1 or held_out.fold is None:
+        found = metrics.measure(held_out, possible)
+    else:
+        folds = metrics.measure_parts(held_out, possible, held_out.fold.codes, len(plan.splits))
+        found = {metric.name: metrics.mean_over([fold[metric.name] for fold in folds]) for metric in possible}
+    return {name: Estimate(None, reason=why.rstrip(".")) if why else found[name] for name, why in obstacles.items()}
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Gives a strategy its `score`, for contests that advance in step."""
+
+    contests: Sequence[Contest]
+    trainer: Trainer
+    runner: Runner
+    seed: int
+
+    def score(self, batches: Sequence[Sequence[Candidate]], budget: float) -> list[list[float]]:
+        fits: list[Fit] = []
+        owners: list[tuple[int, int]] = []  # each fit's contest, and its candidate's place in that batch
+        trials = [self._trials(*pair, budget) for pair in zip(self.contests, batches, strict=True)]
+        for at, (contest, batch) in enumerate(zip(self.contests, trials, strict=True)):
+            plan, params = contest.plan, [trial.params for trial in batch]
+            fits += fits_for(params, plan.dataset, plan.splits, self.seed, budget, self.trainer.is_torch)
+            owners += [(at, place) for place in range(len(batch)) for _ in plan.splits]
+        merits = [[-math.inf] * len(batch) for batch in batches]
+        partial: dict[tuple[int, int], list[FitResult]] = {}
+        for result in self.runner.run(self.trainer, fits):
+            at, place = owner = owners[result.index]
+            partial.setdefault(owner, []).append(result)
+            if len(partial[owner]) == len(self.contests[at].plan.splits):
+                results = sorted(partial.pop(owner), key=lambda ended: ended.index)
+                merits[at][place] = self.contests[at].record(trials[at][place], results)
+        return merits
+
+    def _trials(self, contest: Contest, batch: Sequence[Candidate], budget: float) -> list[Trial]:
+        """A candidate keeps the number that it got when it was first proposed."""
+        return [
+            Trial(known.number, candidate, known.params, budget)
+            if (known := contest.trials.get(repr(candidate)))
+            else Trial(len(contest.trials) + place, candidate, self.trainer.params(candidate), budget)
+            for place, candidate in enumerate(batch)
+        ]

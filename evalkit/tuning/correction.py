@@ -1,0 +1,152 @@
+"""Bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudakis, 2018).
+
+Each resample of the held-out rows holds the search again: the winner on the drawn rows is scored on those left out.
+A resample can only pool its rows, while the search ranks by the mean over folds. So each fold gets the same total
+weight, which makes the two equal for any mean over rows, and for other metrics each candidate's pooled values are
+shifted by the gap between its own two scores.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evalkit.data import Array, Estimate, Notes, Predictions
+from evalkit.inference.intervals import Percentiles, count_units, warn_of_weak_intervals
+from evalkit.inference.resampling import draw_counts, resample_metrics, units
+from evalkit.metrics import Draws, Metric, Scorer, obstacle
+from evalkit.options import Uncertainty
+
+_CELLS_AT_ONCE = 2**22  # of the predictions of candidates that share one pass over the resamples
+
+
+@dataclass(frozen=True)
+class _Entrant:
+    held_out: Predictions
+    scores: Mapping[str, Estimate]  # as the search reports them
+
+
+class Correction:
+    """Takes candidates as they finish, in any order, and keeps only those that lead in some resample.
+
+    The objective is the first of `metrics`. `by_fold` says that the scores are means over folds, and not pooled.
+    """
+
+    def __init__(self, metrics: Sequence[Metric], by_fold: bool, uncertainty: Uncertainty, seed: int) -> None:
+        self._metrics, self._by_fold, self._uncertainty, self._seed = metrics, by_fold, uncertainty, seed
+        self._waiting: dict[int, _Entrant] = {}
+        self._leaders: dict[int, _Entrant] = {}
+        self._leader = np.full(uncertainty.resamples, -1)
+        self._lead = np.full(uncertainty.resamples, -np.inf)
+
+    def add(self, number: int, held_out: Predictions, scores: Mapping[str, Estimate]) -> None:
+        """All candidates predict the same rows. In a tie the lower `number` wins, as it does in the search."""
+        self._waiting[number] = _Entrant(held_out, scores)
+        if len(self._waiting) >= _block_size(held_out):
+            self._hold_round()
+
+    def finish(self, held_out: Predictions, scores: Mapping[str, Estimate], notes: Notes) -> dict[str, Estimate]:
+        """The corrected scores, given the winner of the whole search."""
+        self._hold_round()
+        weight = _row_weights(held_out, self._by_fold)
+        winner = _Resampled(_Entrant(held_out, scores), self._metrics, weight)
+        own = [winner.values(Draws((counts == 0) * weight)) for _, counts in self._resamples(held_out)]
+        found, percentiles = {}, Percentiles(held_out, self._uncertainty.level)
+        for metric, values, plain in zip(self._metrics, self._left_out(held_out).T, np.concatenate(own).T, strict=True):
+            found[metric.name] = _estimate(metric, scores[metric.name], values, plain, percentiles)
+        warn_of_weak_intervals(held_out, found, self._uncertainty, notes)
+        return found
+
+    def _hold_round(self) -> None:
+        """Let the waiting candidates challenge the leader of each resample, on its drawn rows."""
+        if not self._waiting:
+            return
+        objective, rows = self._metrics[:1], next(iter(self._waiting.values())).held_out
+        weight, sign = _row_weights(rows, self._by_fold), 1 if objective[0].higher_is_better else -1
+        rivals = {number: _Resampled(entrant, objective, weight) for number, entrant in self._waiting.items()}
+        for part, counts in self._resamples(rows):
+            drawn, lead, leader = Draws(counts * weight), self._lead[part], self._leader[part]
+            for number, rival in rivals.items():
+                values = sign * rival.values(drawn)[:, 0]
+                ahead = (values > lead) | ((values == lead) & (number < leader))
+                lead[ahead], leader[ahead] = values[ahead], number
+        known = self._leaders | self._waiting
+        self._leaders = {number: known[number] for number in np.unique(self._leader).tolist() if number >= 0}
+        self._waiting = {}
+
+    def _left_out(self, rows: Predictions) -> Array:
+        """For each resample, every metric of its leader on the rows that were not drawn."""
+        values = np.full((len(self._leader), len(self._metrics)), np.nan)
+        numbers, step, weight = list(self._leaders), _block_size(rows), _row_weights(rows, self._by_fold)
+        for first in range(0, len(numbers), step):
+            block = {n: _Resampled(self._leaders[n], self._metrics, weight) for n in numbers[first : first + step]}
+            for part, counts in self._resamples(rows):
+                for number in block.keys() & self._leader[part].tolist():
+                    won = self._leader[part] == number
+                    values[part][won] = block[number].values(Draws((counts[won] == 0) * weight))
+        return values
+
+    def _resamples(self, rows: Predictions) -> Iterator[tuple[slice, Array]]:
+        """The same resamples on every call, a few at a time: their places, and how often each row is drawn."""
+        first = 0
+        for counts in draw_counts(len(rows), units(rows), self._uncertainty.resamples, self._seed):
+            yield slice(first, first + len(counts)), counts
+            first += len(counts)
+
+
+def standard_error(held_out: Predictions, metric: Metric, by_fold: bool, resamples: int, seed: int) -> float | None:
+    """Of one candidate's score. Resampling groups or data rows holds for every plan, and repeats do not shrink it."""
+    weighted = replace(held_out, weight=_row_weights(held_out, by_fold))
+    values = resample_metrics([weighted], [metric], resamples, seed)[0][metric.name]
+    values = values[np.isfinite(values)]
+    return float(values.std(ddof=1)) if len(values) > 1 and count_units(held_out) > 1 else None
+
+
+def _row_weights(rows: Predictions, by_fold: bool) -> Array:
+    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+    if not by_fold or rows.fold is None:
+        return weight
+    totals = np.bincount(rows.fold.codes, weight)
+    return np.asarray(weight * (totals.mean() / np.where(totals > 0, totals, 1))[rows.fold.codes])
+
+
+class _Resampled:
+    """A candidate's pooled metrics under any weights, shifted so that on all rows they are its reported scores."""
+
+    def __init__(self, entrant: _Entrant, metrics: Sequence[Metric], weight: Array) -> None:
+        self._scorer, self._metrics = Scorer(replace(entrant.held_out, weight=None)), metrics
+        rows = self._scorer.rows(Draws(weight[None]))
+        self._shifts = {
+            metric.name: reported - self._scorer.apply(metric, rows)[0]
+            for metric in metrics
+            if (reported := entrant.scores[metric.name].value) is not None and not obstacle(metric, entrant.held_out)
+        }
+
+    def values(self, draws: Draws) -> Array:
+        """A row for each draw and a column for each metric, NaN where undefined."""
+        assert draws.weights is not None
+        rows, values = self._scorer.rows(draws), np.full((len(draws.weights), len(self._metrics)), np.nan)
+        for column, metric in enumerate(self._metrics):
+            if metric.name in self._shifts:
+                values[:, column] = self._scorer.apply(metric, rows) + self._shifts[metric.name]
+        return values
+
+
+def _estimate(metric: Metric, reported: Estimate, values: Array, plain: Array, percentiles: Percentiles) -> Estimate:
+    """`values` are each resample's leader's on its left-out rows, and `plain` the winner's on the same rows."""
+    if reported.value is None:
+        return reported
+    defined = np.isfinite(values) & np.isfinite(plain)
+    if np.count_nonzero(defined) < len(values) / 2:
+        return Estimate(None, reason="it is undefined on the rows left out of most resamples")
+    # Whatever moves the winner's own left-out scores off its reported one is not selection: it is the noise of the
+    # resampling, and the bias that some metrics have on fewer rows.
+    values = np.where(defined, values, np.nan) + (reported.value - plain[defined].mean())
+    point = Estimate(float(np.clip(values[defined].mean(), *metric.bounds)))
+    if metric.no_interval:
+        return replace(point, reason=f"no interval, as {metric.no_interval}")
+    return percentiles.interval(point, values.clip(*metric.bounds))
+
+
+def _block_size(held_out: Predictions) -> int:
+    return max(1, _CELLS_AT_ONCE // (len(held_out) * (1 + len(held_out.classes))))

@@ -1,0 +1,56 @@
+"""Fingerprints by which a journal knows its search and its fits. They are the same on every machine."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evalkit.data import Array, Dataset, Split
+from evalkit.training.contract import Fit
+
+
+def digest(*parts: object) -> str:
+    """Of arrays by their values, whatever their type, and of anything else by its repr."""
+    found = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            found.update(repr(part.shape).encode())
+            for block in np.array_split(part, 1 + part.size // 2**22):
+                values = block.astype("<f8", order="C")
+                values[np.isnan(values)] = np.nan  # processors differ in the bits of theirs
+                found.update(values.tobytes())
+        else:
+            found.update(ascii(part).encode())
+        found.update(b"\n")
+    return found.hexdigest()
+
+
+def data_digest(dataset: Dataset) -> str:
+    group = dataset.group.codes if dataset.group else None
+    time = None if dataset.time is None else np.unique(dataset.time, return_inverse=True)[1]
+    return digest(dataset.task, dataset.classes, dataset.truth, dataset.weight, group, time, *_features(dataset))
+
+
+def split_digest(split: Split) -> str:
+    return digest(split.n, split.test, split.train)
+
+
+def fit_keys(fits: Sequence[Fit], scope: str) -> list[str]:
+    """`scope` tells apart fits on other data than the search's own."""
+    splits = {place: split_digest(split) for place, split in {id(fit.split): fit.split for fit in fits}.items()}
+    return [digest(scope, sorted(fit.params.items()), splits[id(fit.split)], fit.seed)[:32] for fit in fits]
+
+
+def _features(dataset: Dataset) -> Iterator[object]:
+    features = dataset.features
+    if features is None or isinstance(features, np.ndarray):
+        yield features
+        return
+    for name, column in features.items():
+        yield str(name), dataset.used.get(str(name))
+        if column.dtype.kind in "biuf":
+            yield column.to_numpy(np.float64, na_value=np.nan)
+        else:
+            codes: Array
+            codes, values = column.astype(object).factorize()
+            yield from (codes, [str(value) for value in values])

@@ -1,0 +1,43 @@
+"""Getting the results of fits: from the journal where it has them, and otherwise by training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evalkit.data import Progress
+from evalkit.training.contract import Fit, FitResult
+from evalkit.training.trainer import Trainer
+from evalkit.tuning.identity import fit_keys
+from evalkit.tuning.journal import Journal
+
+
+@dataclass
+class Runner:
+    """One count of progress over all the rounds of a search, which expects `planned` fits."""
+
+    planned: int
+    progress: Progress | None
+    journal: Journal | None = None
+    finished: int = 0
+    resumed: int = 0
+
+    def run(self, trainer: Trainer, fits: Sequence[Fit], scope: str = "") -> Iterator[FitResult]:
+        """Each fit's result once, in any order."""
+        journal = self.journal
+        keys = fit_keys(fits, scope) if journal else []
+        done = {index for index, key in enumerate(keys) if journal and key in journal}
+        self.resumed += len(done)
+        if journal:
+            for index in sorted(done):
+                result = journal.read(keys[index], index)
+                trainer.heed([result])
+                yield result
+        for results in trainer.run(fits, done=done, progress=self._report):
+            fresh = [result for result in results if result.index not in done]  # a torn stack trains again whole
+            if journal:
+                journal.write({keys[result.index]: result for result in fresh})
+            yield from fresh
+        self.finished += len(fits)
+
+    def _report(self, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(self.finished + done, max(self.planned, self.finished + total))

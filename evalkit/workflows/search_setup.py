@@ -1,0 +1,121 @@
+"""Everything that `search` settles, and may refuse, before it trains."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evalkit.data import Dataset, Notes
+from evalkit.diagnostics.results import baseline
+from evalkit.errors import InputError, quoted
+from evalkit.limits import require_few_fits
+from evalkit.metrics import Metric
+from evalkit.options import Searching, Splitting, Training
+from evalkit.splits import Plan, plan_within
+from evalkit.training.trainer import Trainer
+from evalkit.tuning.budgets import least_budget
+from evalkit.tuning.contest import plan_scores
+from evalkit.tuning.identity import data_digest, digest, split_digest
+from evalkit.tuning.journal import Journal, open_journal
+from evalkit.tuning.spaces import Range, Space, parse_space
+from evalkit.tuning.strategies import Strategy, choose_strategy, draw
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is to be tried, and on which rows. Nested cross-validation has an `inner` plan for each `outer` split."""
+
+    space: Space
+    strategy: Strategy
+    plan: Plan
+    outer: Plan | None
+    inner: Sequence[Plan]
+
+    @property
+    def fits(self) -> int:
+        splits = sum(len(plan.splits) for plan in (self.plan, *self.inner))
+        return self.strategy.evaluations * splits + len(self.inner)
+
+
+def check_options(searching: Searching, training: Training) -> None:
+    if not searching.space:
+        raise InputError("Say what to search with --space, as in --space lr=1e-4:1e-1:log --space hidden=64,120x84.")
+    if both := [name for name in searching.space if name in (training.params or {})]:
+        raise InputError(f"{quoted(both[0])} is both searched by --space and fixed to one value. Leave one out.")
+    if searching.test_labels is not None and searching.test is None:
+        raise InputError("--test-labels needs --test FILE, the features of the same rows.")
+
+
+def load_trainer(dataset: Dataset, training: Training, searching: Searching, notes: Notes) -> Trainer:
+    """The model is inspected with one candidate. If it cannot be made with the first, another may do."""
+    errors = []
+    for example in draw(parse_space(searching.space or {}), 3, seed=0):
+        try:
+            return Trainer(dataset, training, notes, example=example)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def design_search(
+    plan: Plan, trainer: Trainer, splitting: Splitting, searching: Searching, seed: int, notes: Notes
+) -> Design:
+    specs = searching.space or {}
+    trainer.check_names(specs)
+    space = parse_space(specs, lambda name, value: trainer.params({name: value})[name])
+    if whole := [name for name, dimension in space.items() if isinstance(dimension, Range) and dimension.whole]:
+        notes.remark(f"Whole numbers are drawn for {', '.join(whole)}, as no end of the range has a decimal point.")
+    epochs = trainer.params()["epochs"] if trainer.is_torch else None
+    least = least_budget(plan.dataset, plan.splits, epochs)
+    strategy = choose_strategy(space, searching.strategy, searching.trials, seed, least)
+    require_few_fits(strategy.evaluations * len(plan.splits) * (1 + (searching.nested or 0)))
+    if strategy.name == "halving" and strategy.evaluations == strategy.trials:
+        notes.remark(
+            f"There are too few candidates or {'epochs' if epochs else 'rows'} to halve, so all train in full."
+        )
+    if searching.nested is None:
+        return Design(space, strategy, plan, None, ())
+    return Design(space, strategy, plan, *_nested_plans(plan, splitting, searching.nested, seed))
+
+
+def _nested_plans(plan: Plan, splitting: Splitting, folds: int, seed: int) -> tuple[Plan, list[Plan]]:
+    """Outer folds that respect groups and time as the search's own splits do, and those splits within each."""
+    dataset, method = plan.dataset, "time" if plan.method == "time" else "kfold"
+    around = replace(splitting, method=method, folds=folds, repeats=None, test_size=None, train_size=None)
+    try:
+        outer = plan_within(dataset, np.arange(len(dataset)), around, seed)
+        inner = [replace(plan, splits=plan_within(dataset, split.train_rows(), splitting, seed)) for split in outer]
+    except InputError as error:
+        raise InputError(f"--nested {folds} cannot split these rows. {error}") from error
+    return Plan(dataset, method, outer, f"{folds} outer folds"), inner
+
+
+def check_objective(plan: Plan, objective: Metric) -> None:
+    """Refuse splits on which not even a perfect model has the objective, such as an AUC on a fold of one class."""
+    constant = baseline(plan.dataset, plan.splits)
+    found = plan_scores(plan, replace(constant, predicted=constant.truth, n_features=0), [objective])[objective.name]
+    if found.value is None:
+        raise InputError(
+            f"No candidate can be ranked by {objective.name} on these splits, as it is {found.reason}. "
+            "Use fewer folds, stratify them, or choose another objective with -m."
+        )
+
+
+def journal_for(
+    path: str | None, design: Design, trainer: Trainer, objective: Metric
+) -> AbstractContextManager[Journal | None]:
+    if path is None:
+        return nullcontext()
+    strategy, plans = design.strategy, [design.plan, *design.inner]
+    identity: Mapping[str, Any] = {
+        "data": data_digest(design.plan.dataset),
+        "model": trainer.fingerprint,
+        "parameters": digest(sorted(trainer.params().items())),
+        "space": digest([(name, *vars(dimension).values()) for name, dimension in design.space.items()]),
+        "strategy": digest(strategy.name, strategy.trials, objective.name if strategy.adaptive else None),
+        "splits": digest([[split_digest(split) for split in plan.splits] for plan in plans]),
+        "seed": str(strategy.seed),
+    }
+    return open_journal(str(path), identity)
