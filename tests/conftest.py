@@ -1,9 +1,13 @@
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Idle OpenMP threads spin by default, which starves the other test processes.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

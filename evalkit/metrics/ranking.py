@@ -154,7 +154,8 @@ def precision_so_far(tp: Array, fp: Array) -> Array:
     """1 where nothing is predicted yet, which is where a P-R curve starts."""
     predicted = np.add(tp, fp, dtype=np.float64)
     empty = predicted == 0
-    shares: Array = np.divide(tp, predicted, out=predicted)
+    with np.errstate(invalid="ignore"):
+        shares: Array = np.divide(tp, predicted, out=predicted)
     shares[empty] = 1
     return shares
 

@@ -7,11 +7,13 @@ from evalkit.metrics import rule_of_thumb
 from evalkit.report.views import Cell, Table
 
 
-def metric_table(title: str, columns: Mapping[str, Mapping[str, Estimate]], level: float | None = None) -> Table:
-    """A row for each metric, and a column for each way of measuring it. The first column gets the rule of thumb."""
+def metric_table(
+    title: str, columns: Mapping[str, Mapping[str, Estimate]], level: float | None = None, read: bool = True
+) -> Table:
+    """A row for each metric, and a column for each way of measuring it. `read` adds the first one's rule of thumb."""
     first = next(iter(columns.values()))
     rows: list[list[Cell]] = [[name, *(column.get(name) for column in columns.values())] for name in first]
-    readings = [rule_of_thumb(name, found.value) for name, found in first.items()]
+    readings = [rule_of_thumb(name, found.value) * read for name, found in first.items()]
     if any(readings):
         rows = [[*row, reading] for row, reading in zip(rows, readings, strict=True)]
     return Table(title, ["metric", *columns, *[""] * any(readings)], rows, methods_caption(columns, level))

@@ -106,7 +106,7 @@ def verdict_tables(
     models = _by_model(comparisons)
     over_folds = any(found.std is not None for column in values.values() for found in column.values())
     tables: list[Section] = [
-        metric_table("Means over the folds" if over_folds else "Models", values, uncertainty.level)
+        metric_table("Means over the folds" if over_folds else "Models", values, uncertainty.level, read=False)
     ]
     for model, own in models.items():
         rows: list[list[Cell]] = [

@@ -1,0 +1,1 @@
+"""evalkit beside its peers, on the same work."""

@@ -1,0 +1,12 @@
+"""`python -m benchmarks [NAME...]` runs the cases whose names start so, or all of them."""
+
+import sys
+
+from benchmarks import scoring, training
+from benchmarks.harness import run_case
+
+cases = [*scoring.CASES, *training.CASES]
+chosen = [case for case in cases if case.name.startswith(tuple(sys.argv[1:]) or "")]
+if not chosen:
+    sys.exit(f"No such case. There are: {', '.join(case.name for case in cases)}")
+sys.exit(sum(not run_case(case) for case in chosen))

@@ -1,0 +1,120 @@
+"""`python -m benchmarks.coverage`: how often intervals hold the true value, and how often gates fail, by simulation.
+
+True values come from the distributions that the samples are drawn from, never from evalkit.
+"""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import integrate, special, stats
+
+import evalkit
+
+SAMPLES = 1000
+ROWS = 200
+NORMAL = stats.norm()
+Sample = Callable[[np.random.Generator], dict[str, Any]]
+
+
+def separation(auc: float) -> float:
+    """The distance between two unit normal classes that gives this AUC."""
+    return float(np.sqrt(2) * NORMAL.ppf(auc))
+
+
+def calibrated(signal: Any, prevalence: float, auc: float) -> Any:
+    gap = separation(auc)
+    return special.expit(special.logit(prevalence) + gap * signal - gap**2 / 2)
+
+
+def classes(prevalence: float, auc: float, random: np.random.Generator) -> dict[str, Any]:
+    truth = random.random(ROWS) < prevalence
+    signal = random.normal(size=ROWS) + separation(auc) * truth
+    return {"y_true": truth, "y_score": calibrated(signal, prevalence, auc)}
+
+
+def true_class_metrics(prevalence: float, auc: float) -> dict[str, float]:
+    gap = separation(auc)
+    cut = gap / 2 - special.logit(prevalence) / gap
+
+    def over_class(value: Callable[[float], float], centre: float) -> float:
+        return integrate.quad(lambda x: value(x) * NORMAL.pdf(x - centre), centre - 7, centre + 7)[0]
+
+    def found(threshold: float) -> tuple[float, float]:
+        return prevalence * NORMAL.sf(threshold - gap), (1 - prevalence) * NORMAL.sf(threshold)
+
+    tp, fp = found(cut)
+    surprise = prevalence * over_class(lambda x: -np.log(calibrated(x, prevalence, auc)), gap)
+    surprise += (1 - prevalence) * over_class(lambda x: -np.log1p(-calibrated(x, prevalence, auc)), 0)
+    return {
+        "accuracy": tp + 1 - prevalence - fp,
+        "f1": 2 * tp / (tp + fp + prevalence),
+        "roc_auc": auc,
+        "average_precision": over_class(lambda x: found(x)[0] / sum(found(x)), gap),
+        "log_loss": surprise,
+    }
+
+
+def values(random: np.random.Generator) -> dict[str, Any]:
+    predicted = random.normal(size=ROWS)
+    return {"y_true": predicted + random.normal(scale=0.7, size=ROWS), "y_pred": predicted}
+
+
+def grouped(groups: int, random: np.random.Generator) -> dict[str, Any]:
+    """Each group has an accuracy of its own, whose mean is 0.75."""
+    group = np.arange(ROWS) % groups
+    truth, right = random.random(ROWS) < 0.5, random.random(ROWS) < random.beta(3, 1, groups)[group]
+    return {"y_true": truth, "y_pred": truth == right, "group": group}
+
+
+def covers(sample: Sample, truths: Mapping[str, float], seed: int) -> list[bool]:
+    arrays = sample(np.random.default_rng([1, seed]))
+    found = evalkit.evaluate(**arrays, metrics=list(truths), ci=True, seed=seed).to_dict()["metrics"]
+    return [
+        found[name].get("low", np.inf) <= truth <= found[name].get("high", -np.inf) for name, truth in truths.items()
+    ]
+
+
+def gate_fails(names: list[str], rows: int, loss: float, seed: int) -> list[bool]:
+    """Two calibrated models whose errors correlate at 0.8; the second's AUC is `loss` below the first's 0.8."""
+    random = np.random.default_rng([2, seed])
+    truth, noise = random.random(rows) < 0.5, random.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], rows).T
+    models = {
+        name: calibrated(own + separation(auc) * truth, 0.5, auc)
+        for name, own, auc in zip(("old", "new"), noise, (0.8, 0.8 - loss), strict=True)
+    }
+    report = evalkit.compare(truth, y_score=models, metrics=names, fail_if_worse=names, seed=seed)
+    return [not gate["passed"] for gate in report.to_dict()["gates"]]
+
+
+def main() -> None:
+    with ProcessPoolExecutor() as pool:
+
+        def show(title: str, names: list[str], trial: Callable[[int], list[bool]]) -> None:
+            shares = np.mean(list(pool.map(trial, range(SAMPLES), chunksize=25)), axis=0)
+            print(f"  {title}:", ", ".join(f"{name} {share:.1%}" for name, share in zip(names, shares, strict=True)))
+
+        print(f"Coverage of 95% intervals, in {SAMPLES:,} samples of {ROWS} rows")
+        for title, sample, truths in [
+            ("balanced, AUC 0.8", partial(classes, 0.5, 0.8), true_class_metrics(0.5, 0.8)),
+            ("normal errors", values, {"rmse": 0.7, "r2": 1 / 1.49}),
+            ("40 groups of 5", partial(grouped, 40), {"accuracy": 0.75}),
+            ("10 groups of 20", partial(grouped, 10), {"accuracy": 0.75}),
+            ("10% prevalence, AUC 0.8", partial(classes, 0.1, 0.8), true_class_metrics(0.1, 0.8)),
+            ("balanced, AUC 0.95", partial(classes, 0.5, 0.95), true_class_metrics(0.5, 0.95)),
+            ("10% prevalence, AUC 0.95", partial(classes, 0.1, 0.95), true_class_metrics(0.1, 0.95)),
+        ]:
+            show(title, list(truths), partial(covers, sample, truths))
+
+        print("Failures of --fail-if-worse")
+        names = ["accuracy", "f1", "roc_auc", "average_precision", "log_loss"]
+        show(f"equally good models, {ROWS} rows", names, partial(gate_fails, names, ROWS, 0))
+        for rows in (200, 2000, 20_000):
+            for loss in (0.005, 0.01, 0.02, 0.05, 0.1):
+                show(f"{rows:,} rows, AUC lower by {loss}", ["roc_auc"], partial(gate_fails, ["roc_auc"], rows, loss))
+
+
+if __name__ == "__main__":
+    main()
