@@ -1,6 +1,7 @@
 """The command line: options to a workflow, findings to their destinations, errors to exit statuses."""
 
 import gc
+import os
 import sys
 from contextlib import redirect_stdout
 from enum import IntEnum
@@ -20,6 +21,8 @@ class Status(IntEnum):
 def main() -> None:
     # Importing numpy or torch makes many objects and no garbage. Searching them, then and at exit, is wasted time.
     gc.set_threshold(200_000)
+    # OpenMP's threads spin while they wait, which slows training many times over on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     status = run(sys.argv[1:])
     streams.abandon_broken()
     gc.freeze()

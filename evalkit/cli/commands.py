@@ -83,7 +83,7 @@ class Request:
 _SCORED = (Scoring, Uncertainty, Outputs, Randomness, Layout)
 _MODELS = "Each FILE holds one model's predictions. For several in one file, repeat --score or --pred."
 _DATA = "FILE is a table with --target, or an array with --labels."
-_NOT_FOR_CURVES = ("by", "n_features", "predictions", "out", "out_dir")
+_NOT_FOR_CURVES = ("n_features", "predictions", "out", "out_dir")
 _NOT_FOR_TRAINING = ("valid_size", "points", "out", "out_dir")
 
 COMMANDS = {
@@ -125,7 +125,7 @@ COMMANDS = {
             "Test whether models differ from the first, the baseline.",
             _MODELS,
             (Truth, Predicted, Harm, *_SCORED),
-            ("by", "points", "predictions", "out", "out_dir"),
+            ("points", "predictions", "out", "out_dir"),
             (
                 "old.csv new.csv --plot differences.png",
                 "old.csv new.csv --fail-if-worse roc_auc --margin 0.01",

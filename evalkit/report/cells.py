@@ -20,9 +20,9 @@ def number(value: float) -> str:
     size = abs(value)
     if size == 0:
         return "0.0000"
-    if not 1e-3 <= size < 1e12:
+    if not 1e-4 <= size < 1e12:
         return f"{value:.2e}"
-    decimals = 4 if size < 1000 else 2
+    decimals = 5 if size < 1e-3 else 4 if size < 1000 else 2
     while size < 1 and round(size, decimals) == 1:
         decimals += 1
     return f"{value:,.{decimals}f}"

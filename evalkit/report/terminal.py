@@ -4,8 +4,9 @@ They are laid out here because rich's tables cut cells short to fit, and take se
 that is too wide first wraps its text, then continues below with its first column repeated.
 """
 
+import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
@@ -18,6 +19,8 @@ from evalkit.report.views import Cell, Command, Section, Table
 
 GAP = "  "
 NARROWEST_TEXT = 20
+LONGEST_WORD = 30
+SHARE = re.compile(r"[<>]?[\d.]+%")
 ASCII_STAND_INS = str.maketrans({"±": "+/-", "─": "-", "²": "^2", "×": "x", "≥": ">=", "≤": "<="})
 BOLD, RED, GREEN = 1, 31, 32
 
@@ -48,13 +51,13 @@ class Screen:
 class Column:
     header: str
     cells: Sequence[str]
-    figures: bool
+    to_the_right: bool
     width: int
     least: int  # the width to which it may be wrapped
 
     def lines(self, text: str) -> list[str]:
         padding = [(line, " " * (self.width - cell_len(line))) for line in _wrap(text, self.width)]
-        return [pad + line if self.figures else line + pad for line, pad in padding]
+        return [pad + line if self.to_the_right else line + pad for line, pad in padding]
 
 
 def render(findings: Findings, screen: Screen) -> str:
@@ -90,7 +93,8 @@ def _table(table: Table, screen: Screen) -> Iterator[str]:
         yield from reversed(_side_by_side([lines[::-1] for lines in headers], block))
         yield GAP.join(screen.spell("─") * column.width for column in block)
         for row in range(len(table.rows)):
-            yield from _side_by_side([column.lines(column.cells[row]) for column in block], block)
+            if not at or any(column.cells[row].strip() for column in block[1:]):
+                yield from _side_by_side([column.lines(column.cells[row]) for column in block], block)
 
 
 def _side_by_side(cells: Sequence[Sequence[str]], block: Sequence[Column]) -> list[str]:
@@ -101,19 +105,32 @@ def _side_by_side(cells: Sequence[Sequence[str]], block: Sequence[Column]) -> li
 
 
 def _column(header: str, cells: Sequence[Cell], screen: Screen) -> Column:
-    header = screen.spell(header)
+    header, figures = screen.spell(header), any(map(is_figure, cells))
+    texts = _aligned(cells, screen) if figures else [screen.spell(str(cell or "")) for cell in cells]
+    widest = _widest(texts)
+    if figures:
+        least, words = widest, header.split()
+    else:  # a column of remarks has no header, and is the first to give way
+        least, words = min(widest, NARROWEST_TEXT if header else 0), " ".join([header, *texts]).split()
+    least = max(least, min(_widest(words), LONGEST_WORD))
+    to_the_right = figures or all(map(SHARE.fullmatch, texts))
+    return Column(header, texts, to_the_right, max(widest, cell_len(header)), least)
+
+
+def _aligned(cells: Sequence[Cell], screen: Screen) -> list[str]:
+    """Padded on the right, so that the decimal points line up once the column is set flush right."""
     parts = [(cell or "", "") if cell is None or isinstance(cell, str) else figure_parts(cell) for cell in cells]
-    parts = [(screen.spell(value), screen.spell(rest)) for value, rest in parts]
-    longest_rest = max((len(rest) for _, rest in parts), default=0)
-    texts = [value + rest.ljust(longest_rest) for value, rest in parts]
-    widest = max(map(cell_len, texts), default=0)
-    width = max(widest, cell_len(header))
-    figures = any(map(is_figure, cells))
-    longest_word = max(
-        (cell_len(word) for text in [header, *([] if figures else texts)] for word in text.split()), default=0
-    )
-    least = max(widest if figures else min(widest, NARROWEST_TEXT), min(longest_word, max(screen.width // 3, 26)))
-    return Column(header, texts, figures, width, least)
+    parts = [(screen.spell(value), screen.spell(spread)) for value, spread in parts]
+    tails = [len(value) - value.index(".") + len(spread) if "." in value else None for value, spread in parts]
+    longest, spreads = max(filter(None, tails), default=0), _widest(spread for _, spread in parts)
+    return [
+        value + spread + " " * (longest - tail if tail else spreads)
+        for (value, spread), tail in zip(parts, tails, strict=True)
+    ]
+
+
+def _widest(texts: Iterable[str]) -> int:
+    return max(map(cell_len, texts), default=0)
 
 
 def _blocks(columns: Sequence[Column], width: int) -> Iterator[list[Column]]:

@@ -80,4 +80,16 @@ class Ranges:
     reference: float | None = None
 
 
-Panel: TypeAlias = Chart | Heatmap | Ranges
+@dataclass(frozen=True)
+class Strips:
+    """A named bar for each row of `codes`, from 0 to `length`. A code is an index into `labels`, or -1 for a gap."""
+
+    title: str
+    x_label: str
+    names: Sequence[str]
+    codes: Array
+    labels: Sequence[str]
+    length: float
+
+
+Panel: TypeAlias = Chart | Heatmap | Ranges | Strips

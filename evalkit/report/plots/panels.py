@@ -1,24 +1,18 @@
 """Each kind of panel, drawn on axes whose size is given in inches."""
 
-import textwrap
-from collections.abc import Sequence
-
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
-from matplotlib.transforms import ScaledTranslation
-from rich.cells import cell_len
 
 from evalkit.report.cells import figure_parts
-from evalkit.report.escapes import visible
-from evalkit.report.plots.style import COLOURS, GREY, look
-from evalkit.report.views import Chart, Heatmap, Panel, Ranges, Series
+from evalkit.report.plots.labels import LETTERS_PER_INCH, MOST_TICKS, add_legend, name_columns, ticks, wrapped
+from evalkit.report.plots.style import COLOURS, GREY, PATCH_COLOURS, look
+from evalkit.report.views import Chart, Heatmap, Panel, Ranges, Series, Strips
 
 SIDE = 3.4  # inches: with its labels, a panel is about one column of a journal
-LETTERS_PER_INCH = 15
-MOST_TICKS = 60
 MOST_NUMBERED_CLASSES = 32
 MANY_POINTS = 300
 
@@ -26,21 +20,22 @@ MANY_POINTS = 300
 def texts(view: Panel) -> list[str]:
     if isinstance(view, Chart):
         return [view.title, view.x_label, view.y_label, *view.x_names, *(series.label for series in view.series)]
-    return [view.title, view.x_label, *view.names]
+    return [view.title, view.x_label, *view.names, *(view.labels if isinstance(view, Strips) else ())]
 
 
 def draw(figure: Figure, view: Panel) -> Axes:
     axes = figure.add_axes((0, 0, SIDE, SIDE))
-    if isinstance(view, Chart):
-        _chart(axes, view)
-    elif isinstance(view, Heatmap):
-        _heatmap(axes, view)
-    else:
-        _ranges(axes, view)
-    axes.set_title(_wrapped(view.title, 44))
-    axes.set_xlabel(_wrapped(view.x_label, 56))
-    if isinstance(view, Chart):
-        _legend(axes, view)
+    axes.set_title(wrapped(view.title, 44))
+    axes.set_xlabel(wrapped(view.x_label, 56))
+    match view:
+        case Chart():
+            _chart(axes, view)
+        case Heatmap():
+            _heatmap(axes, view)
+        case Ranges():
+            _ranges(axes, view)
+        case Strips():
+            _strips(axes, view)
     return axes
 
 
@@ -48,12 +43,12 @@ def _chart(axes: Axes, chart: Chart) -> None:
     crowded = len({series.colour for series in chart.series if series.style == "main"}) > len(COLOURS)
     for series in chart.series:
         _series(axes, series, 1.0 if crowded else 1.6)
-    axes.set_ylabel(_wrapped(chart.y_label, 56))
+    axes.set_ylabel(wrapped(chart.y_label, 56))
     axes.grid()
     if chart.unit_square:
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     elif chart.x_names:
-        _name_columns(axes, chart.x_names, SIDE)
+        name_columns(axes, chart.x_names, SIDE)
         axes.set_xlim(-0.5, len(chart.x_names) - 0.5)
         axes.grid(False, axis="x")
     elif chart.log_x:
@@ -65,6 +60,8 @@ def _chart(axes: Axes, chart: Chart) -> None:
     else:
         whole = all(np.all(np.round(series.x) == series.x) for series in chart.series)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=whole, steps=(1, 2, 5, 10)))
+    named = {(one.label, one.colour): line for one, line in zip(chart.series, axes.lines, strict=True) if one.label}
+    add_legend(axes, [(label, line) for (label, _), line in named.items()])
 
 
 def _series(axes: Axes, series: Series, width: float) -> None:
@@ -90,30 +87,6 @@ def _series(axes: Axes, series: Series, width: float) -> None:
         axes.fill_between(series.x, series.low, series.high, step=step, color=colour, alpha=0.16, linewidth=0)
 
 
-def _legend(axes: Axes, chart: Chart) -> None:
-    """Below the axes, where it can hide no curve. A long one goes beside them."""
-    named: dict[tuple[str, int], Artist] = {
-        (_wrapped(series.label, 50), series.colour): line
-        for series, line in zip(chart.series, axes.lines, strict=True)
-        if series.label
-    }
-    if not named:
-        return
-    labels = [label for label, _ in named]
-    if len(labels) > 12:
-        columns = -(-sum(label.count("\n") + 1 for label in labels) // 22)
-        corner, shift = (1, 1), (0.15, 0.05)
-    else:
-        columns = 2 if max(map(cell_len, labels)) <= 22 else 1
-        extent = axes.xaxis.get_tightbbox()
-        corner, shift = (0, 0), (0, (extent.y0 if extent else 0) / axes.figure.dpi - 0.08)
-    anchor = axes.transAxes + ScaledTranslation(*shift, axes.figure.dpi_scale_trans)
-    place = {"loc": "upper left", "bbox_to_anchor": corner, "bbox_transform": anchor, "borderaxespad": 0}
-    legend = axes.legend(list(named.values()), ["-"] * len(labels), ncols=columns, **place)
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)  # given to legend(), a label that starts with an underscore would vanish
-
-
 def _heatmap(axes: Axes, heatmap: Heatmap) -> None:
     """Shaded by share of the row, so that a rare class's mistakes show as well as a common one's."""
     counts, size = np.asarray(heatmap.counts, dtype=float), len(heatmap.names)
@@ -128,8 +101,8 @@ def _heatmap(axes: Axes, heatmap: Heatmap) -> None:
     for (row, column), text in numbers.items():
         ink = "white" if shares[row, column] > 0.6 else "black" if counts[row, column] else GREY
         axes.text(column, row, text, color=ink, ha="center", va="center", size=10 if size <= 4 else 7.5)
-    _name_columns(axes, heatmap.names, side)
-    axes.set_yticks(*_ticks(heatmap.names))
+    name_columns(axes, heatmap.names, side)
+    axes.set_yticks(*ticks(heatmap.names))
     axes.set_ylabel(heatmap.y_label)
     axes.spines[:].set(visible=True, color="#CCCCCC")
     bar = axes.inset_axes((1 + 0.12 / side, 0, 0.12 / side, 1))
@@ -141,7 +114,7 @@ def _count(value: float) -> str:
 
 
 def _ranges(axes: Axes, ranges: Ranges) -> None:
-    names = [_wrapped(name, 36) for name in ranges.names]
+    names = [wrapped(name, 36) for name in ranges.names]
     line_height = 0.14 + 0.13 * max((name.count("\n") + 1 for name in names), default=1)
     axes.set_position((0, 0, SIDE, line_height * (len(names) + 0.4)))
     if ranges.reference is not None:
@@ -155,31 +128,23 @@ def _ranges(axes: Axes, ranges: Ranges) -> None:
         axes.text(1.03, row, figures, transform=axes.get_yaxis_transform(), va="center", size=8, color="#444444")
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.3, -0.7)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10)))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=(1, 2, 2.5, 5, 10)))
     axes.grid(axis="x")
 
 
-def _name_columns(axes: Axes, names: Sequence[str], inches: float) -> None:
-    """Level where the names fit side by side, and slanted where not."""
-    places, labels = _ticks(names)
-    if (max(map(cell_len, labels), default=0) + 1) * len(labels) <= inches * LETTERS_PER_INCH:
-        axes.set_xticks(places, labels)
-    elif inches / len(labels) >= 0.19:
-        axes.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
-    else:
-        axes.set_xticks(places, labels, rotation=90)
-
-
-def _ticks(names: Sequence[str]) -> tuple[range, list[str]]:
-    places = range(0, len(names), -(-len(names) // MOST_TICKS) or 1)
-    return places, [_shortened(visible(names[at]), 40) for at in places]
-
-
-def _wrapped(text: str, letters: int) -> str:
-    text = _shortened(visible(text), 3 * letters)
-    return textwrap.fill(text, letters * len(text) // max(cell_len(text), len(text), 1) or 1)
-
-
-def _shortened(text: str, letters: int) -> str:
-    """Cut in the middle, since long names tend to differ at their ends."""
-    return text if len(text) <= letters else f"{text[: letters // 2]}…{text[1 - letters // 2 :]}"
+def _strips(axes: Axes, strips: Strips) -> None:
+    count, colours = len(strips.names), PATCH_COLOURS[: len(strips.labels)]
+    axes.set_position((0, 0, SIDE, max(0.16 * count, min(0.4 * count, 2.4))))
+    axes.imshow(
+        np.ma.masked_less(strips.codes, 0),
+        cmap=ListedColormap(colours),
+        clim=(-0.5, len(colours) - 0.5),
+        extent=(0, strips.length, count - 0.5, -0.5),
+        aspect="auto",
+        interpolation="nearest",
+    )
+    axes.hlines(np.arange(count + 1) - 0.5, 0, strips.length, colors="white", linewidth=3)
+    axes.set_yticks(*ticks(strips.names))
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.spines["left"].set_visible(False)
+    add_legend(axes, [(label, Patch(color=colour)) for label, colour in zip(strips.labels, colours, strict=True)])
