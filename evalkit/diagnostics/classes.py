@@ -33,7 +33,7 @@ def check_classes(dataset: Dataset, splits: Sequence[Split], notes: Notes) -> No
             f"{parts} a single class, so training leans to the other classes and the test score can fall far below "
             f"chance. The split is at fault, not the model. {_cause_and_cure(dataset)}",
         )
-    if unseen.any():
+    elif unseen.any():
         notes.warn(
             "unseen_class",
             f"Some splits test on a class that none of their training rows has ({_names(dataset, unseen)}), "

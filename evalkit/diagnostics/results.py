@@ -61,7 +61,7 @@ def check_scores(dataset: Dataset, splits: Sequence[Split], pooled: Predictions,
     cure = "The features may say little about the target, or the model has not learnt: try other --lr and --epochs."
     notes.warn(
         "below_baseline",
-        f"The model is not clearly better than always predicting {found}. "
+        f"The model is {'no' if our_error >= their_error else 'not clearly'} better than always predicting {found}. "
         + ("Mend the split first." if _split_at_fault(notes) else cure),
     )
 

@@ -173,11 +173,13 @@ def _describe(found: Mapping[str, Feature], table: Table, notes: Notes) -> None:
     numbers, categories = of("number"), of("category")
     notes.settings["feature_columns"] = {"number": numbers, "category": categories}
     uses = [f"{counted(len(numbers), 'number')} ({listing(numbers, 6)})"] * bool(numbers)
-    uses += [f"{counted(len(categories), 'category', 'categories')} ({listing(categories, 6)})"] * bool(categories)
+    uses += [f"{counted(len(categories), 'category', 'categories')}, one-hot ({listing(categories, 6)})"] * bool(
+        categories
+    )
     if uses:
-        notes.remark(f"Features: {' and '.join(uses)}{', one-hot encoded' * bool(categories)}.")
+        notes.remark(f"Features: {' and '.join(uses)}.")
     if gaps := [name for name in numbers if np.isnan(found[name].values).any()]:
-        notes.remark(f"Missing numbers in {listing(gaps, 4)} are filled in from each split's training rows.")
+        notes.remark(f"Gaps in {listing(gaps, 4)} are filled from each split's training rows, if the model needs it.")
     if unused := [
         f"{listing(of(kind))} ({kind})" for kind in ("date", "free text", "too many values", "empty") if of(kind)
     ]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from evalkit.data import Array, Coded, Dataset, Notes, Source, Split
 from evalkit.errors import InputError, counted, quoted
-from evalkit.limits import require_few_fits
+from evalkit.limits import require_few_fits, require_memory
 from evalkit.splits.scheme import METHODS
 from evalkit.splits.units import as_numbers
 
@@ -28,13 +28,15 @@ class Plan:
     def label(self, split: Split) -> str:
         """A split's name in tables and messages."""
         if len(self.splits) == 1:
-            return "the split"
+            return "split 0"
         if self.method in ("holdout", "bootstrap"):
             return f"repeat {split.repeat}"
         return f"repeat {split.repeat} fold {split.fold}" if self.splits[-1].repeat else f"fold {split.fold}"
 
     def to_json(self) -> bytes:
         """One split to a line, so that the file stays small and its head can be read."""
+        if self.dataset.kept is not None:  # every training row is then listed
+            require_memory(16 * sum(split.n_train for split in self.splits), "The plan", "Ask for fewer splits.")
         head = {
             "schema_version": SCHEMA_VERSION,
             "n": _input_size(self.dataset),

@@ -90,7 +90,7 @@ def cross_validate(
 def _warn_of_failures(plan: Plan, folds: Sequence[Fold], whole: Fold | None, notes: Notes) -> bool:
     """Whether any split is without a model."""
     failed = [fold for fold in folds if fold.failure]
-    cure = "Lower --lr, or leave out --no-standardize."
+    cure = "Lower the learning rate (--lr), and keep the features standardised."
     if failed:
         notes.warn(
             "diverged",

@@ -41,7 +41,8 @@ def _summary(plan: Plan, body: Mapping[str, Any], level: float) -> Table:
     columns: dict[str, Scores] = {"pooled" if plan.method == "loo" else "test": body["metrics"]}
     if plan.method != "loo" and len(plan.splits) > 1:
         columns = {"mean ± std": body["metrics"], "pooled": body["pooled"]}
-    table = metric_table("Held-out scores", columns | {"baseline": body["baseline"]}, level)
+    baseline = {name: found for name, found in body["baseline"].items() if found.value is not None}
+    table = metric_table("Held-out scores", columns | {"baseline": baseline}, level)
     constant = "the mean" if plan.dataset.task == "regression" else "the most common class"
     return replace(table, caption=f"The baseline always predicts {constant}. {table.caption}".strip())
 
@@ -67,7 +68,7 @@ def _fold_table(plan: Plan, folds: Sequence[Fold], headline: str) -> Table:
         for name, share in (("least", 0), ("median", 0.5), ("most", 1)):
             size = int(np.quantile([len(fold.split.test) for fold in folds], share))
             rows.append([name, size, *(float(np.quantile(column, share)) if column else None for column in values)])
-    if len(folds) > 1:
+    if len(folds) > 1 and not any(fold.failure for fold in folds):
         overall = [mean_over(column) for column in zip(*figures, strict=True)]
         rows += [["mean", None, *map(_bare, overall)], ["std", None, *(mean.std for mean in overall)]]
     headers = ["split", "test rows", "train loss", "test loss", f"train {headline}", f"test {headline}"]
@@ -116,7 +117,7 @@ def _score_chart(folds: Sequence[Fold], headline: str, baseline: float | None) -
     for colour, part in enumerate(("train", "test")):
         values = np.array([getattr(fold, part)[headline].value for fold in folds], dtype=float)
         (scored,) = np.nonzero(np.isfinite(values))
-        series.append(Series(scored, values[scored], part, "points", colour))
+        series.append(Series(scored + (colour - 0.5) / 5, values[scored], part, "points", colour))
     if baseline is not None:
         series.append(Series(np.array([-0.5, len(folds) - 0.5]), np.full(2, baseline), "baseline", "reference"))
     names = [str(index) for index in range(len(folds))] if len(folds) <= MOST_LINES else []

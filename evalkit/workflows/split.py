@@ -9,20 +9,20 @@ from evalkit.data import Array, Dataset, Notes, Split
 from evalkit.diagnostics.data import check_splits
 from evalkit.options import Randomness, Splitting
 from evalkit.report.findings import Findings, settings_of
-from evalkit.report.views import Cell, Chart, Panel, Series, Table
+from evalkit.report.views import Cell, Panel, Strips, Table
 from evalkit.splits import Plan, make_plan
 
 MOST_SPLITS_SHOWN = 12
 MOST_CLASSES_SHOWN = 10
 MOST_COUNTS = 2_000_000  # in the JSON report, over all splits and classes
 MOST_SPLITS_DRAWN = 30
-MOST_ROWS_DRAWN = 400
+CELLS_DRAWN = 400
 _PARTS = ("train", "valid", "test")
 
 
 def split(dataset: Dataset, notes: Notes, splitting: Splitting, randomness: Randomness) -> tuple[Findings, Plan]:
     plan = make_plan(dataset, splitting, randomness.seed, notes, three_way=True)
-    check_splits(dataset, plan.splits, notes)
+    check_splits(plan.dataset, plan.splits, notes)
     totals = _totals(dataset, np.arange(len(dataset)))
     counted = len(plan.splits) * len(dataset.classes) <= MOST_COUNTS
     body = {
@@ -101,32 +101,38 @@ def _percent(share: float) -> str:
 
 def _panels(plan: Plan, totals: Array) -> list[Panel]:
     splits = plan.splits[:MOST_SPLITS_DRAWN]
-    title = plan.title + (f" (the first {len(splits)})" if len(splits) < len(plan.splits) else "")
-    return [_membership(plan.dataset, splits, title), _balance(plan.dataset, splits, totals)]
+    title = f"Split: {plan.title}" + (f" (the first {len(splits)})" if len(splits) < len(plan.splits) else "")
+    return [_membership(plan, splits, title), _balance(plan, splits, totals)]
 
 
-def _membership(dataset: Dataset, splits: Sequence[Split], title: str) -> Chart:
-    """A dot for each row in each split, coloured by its part."""
-    order = np.arange(len(dataset)) if dataset.time is None else np.argsort(dataset.time, kind="stable")
-    places = np.unique(np.linspace(0, len(dataset) - 1, MOST_ROWS_DRAWN).astype(int))
-    series = []
-    for colour, name in ((0, "train"), (2, "valid"), (1, "test")):
-        parts = [one.train_rows() if name == "train" else getattr(one, name) for one in splits]
-        if parts[0] is not None:
-            which, place = np.nonzero([np.isin(order[places], rows) for rows in parts])
-            series.append(Series(which, places[place], name, "points", colour))
-    names = [str(index) for index in range(len(splits))]
-    return Chart(title, "split", "row" if dataset.time is None else "row, in time order", series, x_names=names)
+def _membership(plan: Plan, splits: Sequence[Split], title: str) -> Strips:
+    """A bar for each split, with each row in the colour of its part."""
+    n, time = len(plan.dataset), plan.dataset.time
+    order = np.arange(n) if time is None else np.argsort(time, kind="stable")
+    drawn = order[np.linspace(0, n - 1, min(n, CELLS_DRAWN)).round().astype(int)]
+    codes = np.full((len(splits), len(drawn)), -1)
+    for bar, one in zip(codes, splits, strict=True):
+        for code, rows in enumerate((one.train_rows(), one.test, one.valid)):
+            if rows is not None:
+                bar[np.isin(drawn, rows)] = code
+    labels = ["train", "test", "valid"][: 2 if splits[0].valid is None else 3]
+    x_label = "row" if time is None else "row, in time order"
+    return Strips(title, x_label, [plan.label(one) for one in splits], codes, labels, n)
 
 
-def _balance(dataset: Dataset, splits: Sequence[Split], totals: Array) -> Chart:
-    shares, x = np.array([_totals(dataset, one.test) / len(one.test) for one in splits]), np.arange(len(splits))
-    numeric, names = dataset.task == "regression", [str(index) for index in x]
-    series = [
-        Series(
-            x, shares[:, index], "" if numeric else dataset.classes[index], "main" if len(x) > 1 else "marker", colour
-        )
-        for colour, index in enumerate(_shown_classes(totals))
-    ]
-    measure = f"mean {dataset.target_name}" if numeric else "class share"
-    return Chart("What each test part holds", "split", measure, series, x_names=names)
+def _balance(plan: Plan, splits: Sequence[Split], totals: Array) -> Strips:
+    """A bar for all rows and for each test part, divided among the classes or the target's quartiles."""
+    dataset, shown = plan.dataset, _shown_classes(totals)
+    if dataset.task == "regression":
+        kinds = np.searchsorted(np.quantile(dataset.truth, [0.25, 0.5, 0.75]), dataset.truth)
+        labels = [f"{quarter} quarter" for quarter in ("lowest", "second", "third", "highest")]
+    else:
+        place = np.full(len(totals), len(shown))
+        place[shown] = np.arange(len(shown))
+        kinds = place[dataset.truth]
+        labels = [dataset.classes[index] for index in shown] + ["others"] * (len(shown) < len(totals))
+    middles = (np.arange(CELLS_DRAWN) + 0.5) / CELLS_DRAWN
+    parts = [kinds, *(kinds[one.test] for one in splits)]
+    codes = np.array([np.sort(part)[(middles * len(part)).astype(int)] for part in parts])
+    names = ["all rows", *(plan.label(one) for one in splits)]
+    return Strips("What each test part holds", f"share, by {dataset.target_name}", names, codes, labels, 1)

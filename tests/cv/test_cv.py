@@ -220,7 +220,7 @@ def test_learning_curves_are_drawn(cli):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("--valid-size 0.1", "validation rows"),
+        ("--valid-size 0.1", "--valid-size"),
         ("-m rmse", "regression"),
         ("--require 'mcc.worst>0'", "cannot be evaluated"),
     ],

@@ -49,13 +49,13 @@ def test_numbers_booleans_and_categories_with_gaps(read, notes):
         | {"mass": cycle("1.5", "NA", "", "2"), "ok": cycle("TRUE", "false"), "kind": cycle("a", "None", "NA", " a")}
     )
     assert dataset.used == {"x": "number", "mass": "number", "ok": "number", "kind": "category"}
-    assert dataset.features[:4].fillna(-1).drop(columns="x").to_dict("list") == {
+    assert dataset.features[:4].astype(object).fillna(-1).drop(columns="x").to_dict("list") == {
         "mass": [1.5, -1, -1, 2],
         "ok": [1, 0, 1, 0],
         "kind": ["a", "None", -1, "a"],
     }
     assert not notes.warnings
-    assert "3 numbers ('x', 'mass', 'ok') and 1 category ('kind')" in " ".join(notes.remarks)
+    assert "3 numbers ('x', 'mass', 'ok') and 1 category, one-hot ('kind')" in " ".join(notes.remarks)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_the_task_is_inferred_and_stated(read, notes, target, options, task):
         ({}, {"task": "multilabel"}, "one label per row"),
         ({}, {"task": "regression", "positive": "1"}, "--positive"),
         ({}, {"target": "tagret"}, "Did you mean 'target'"),
-        ({}, {"group": "target"}, "which is the target"),
+        ({}, {"group": "target", "target": "target"}, "which is the target"),
         ({}, {"features": ["x,target"]}, "--features names 'target'"),
         ({}, {"drop": ["x"]}, "no column left"),
         ({"site": but(ROWS // 5, 9, "")}, {"group": "site"}, "line 11, column 'site'"),
@@ -219,7 +219,7 @@ def test_a_test_files_columns_match_by_name(read, notes):
     both, labelled = append_test_rows(dataset, "t.csv", None, Layout(), Truth(), notes)
     assert labelled
     assert both.truth[58:].tolist() == [1, 0, 1, 0]
-    assert both.features[60:].fillna(-1).to_dict("list") == {
+    assert both.features[60:].astype(object).fillna(-1).to_dict("list") == {
         "x": [7, -1],
         "kind": ["1", "b"],
         "vector[0]": [5, 7],
