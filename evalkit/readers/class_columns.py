@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def find_class(classes: Classes, text: str) -> int | None:
 
 def without_prefix(columns: Sequence[str]) -> list[str]:
     """The names less what they all start with, up to a separator or a number."""
-    prefix = commonprefix(list(columns))
+    prefix = "".join(same[0] for same in takewhile(lambda same: len(set(same)) == 1, zip(*columns, strict=False)))
     prefix = re.sub(r"[^\W_]*$|-$", "", prefix) or (prefix.rstrip("0123456789") if _all_end_in_digits(columns) else "")
     stripped = [name[len(prefix) :] for name in columns]
     return stripped if all(stripped) and len(columns) > 1 else list(columns)
@@ -88,7 +88,8 @@ def match_columns(block: Block, classes: Classes, given: bool, logits: bool, not
         return classes, matrix if ours == theirs else matrix[:, ::-1]
     if not matched and (given or classes.ordered):
         return _by_position(block, classes, given, notes), matrix
-    lacking = [name for at, name in enumerate(classes.names) if at not in matched]
+    covered = set(matched)
+    lacking = [name for at, name in enumerate(classes.names) if at not in covered]
     fault = f"have no column for {listing(lacking)}" if lacking else f"do not match {listing(classes.names)} one to one"
     raise InputError(f"{block} {fault}. {_SEVERAL_MODELS}")
 

@@ -57,10 +57,10 @@ class Classes:
 
     def find(self, text: str) -> int | None:
         """The class of that spelling, or the only one with a similar spelling."""
-        label = cells.label(cells.tidy(text))
+        label = text if text in self._same else cells.label(cells.tidy(text))
         if (at := self._same.get(cells.same_label(label))) is not None:
             return at
-        if len(similar := self._similar.get(cells.similar_label(label), ())) == 1:
+        if len(similar := self._similar.get(cells.similar_label(label), [])) == 1:
             return similar[0]
         return int(label) if self.numbered and _is_index(label, len(self.names)) else None
 

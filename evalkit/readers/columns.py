@@ -1,6 +1,7 @@
 """One column in memory, as numbers or as coded text, and the ways from Arrow, numpy and Python values to it."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -88,8 +89,16 @@ def as_numbers(column: Column) -> Array | None:
 
 def is_whole(numbers: Array) -> bool:
     """Whether no number has a fraction. NaN has none."""
-    blocks = (numbers[start : start + BLOCK] for start in range(0, len(numbers), BLOCK))
-    return not any((np.floor(block) < block).any() for block in blocks)
+    return not any((np.floor(block) < block).any() for block in _blocks(numbers))
+
+
+def are_flags(numbers: Array) -> bool:
+    return all(((block == 0) | (block == 1)).all() for block in _blocks(numbers))
+
+
+def _blocks(numbers: Array) -> Iterator[Array]:
+    step = max(1, BLOCK // math.prod(numbers.shape[1:]))
+    return (numbers[start : start + step] for start in range(0, len(numbers), step))
 
 
 def as_coded(column: Column, name: str = "") -> Coded:
@@ -116,7 +125,7 @@ def as_array(value: Any, what: str) -> Array:
         value = value.float() if value.is_floating_point() and value.element_size() < 4 else value  # bfloat16
         value = value.numpy()
     elif isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
-        value = [as_array(item, what) for item in value]
+        value = [item.tolist() for item in value]
     try:
         array = np.asarray(value)
     except ValueError:

@@ -59,7 +59,9 @@ class Delimited:
     def usual_decimal(self) -> str | None:
         """The one decimal mark that the first rows show. Semicolons come with decimal commas."""
         marks = cells.decimal_marks(cell for row in self._shape.rows for cell in row.cells[:100])
-        return marks.pop() if len(marks) == 1 else "," if self.delimiter == ";" and not marks else None
+        if not marks and self.delimiter == ";" and any("," in line for line in self._lines[self._first :]):
+            return ","
+        return marks.pop() if len(marks) == 1 else None
 
     def fetch(self, text: Collection[int], numbers: Collection[int]) -> dict[int, Column]:
         """Those columns. One of `numbers` comes as text if any of its cells needs a closer look."""
@@ -130,10 +132,11 @@ class Delimited:
         if self._shape.header is None:
             return None
         header, first = self._shape.header.cells, self.head(0)
-        if len(header) + 1 == self._shape.width and any(self.head(len(header))) and len(set(first)) == len(first):
-            numbered = first == [str(count + 1) for count in range(len(first))]
-            if numbered or self.delimiter != "," or not all(map(str.isdigit, self.head(len(header)))):
-                return ["", *header]
+        one_short = len(header) + 1 == self._shape.width and any(self.head(len(header)))
+        # Otherwise the extra cell is more likely what follows a decimal comma.
+        may_be_names = self.delimiter != "," or self._lines[self._shape.rows[0].start].startswith('"')
+        if one_short and may_be_names and len(set(first)) == len(first):
+            return ["", *header]
         for row in self._shape.rows:
             self._refuse_extra_cells(row, len(header))
         return header

@@ -140,7 +140,9 @@ def gather(
     def block(pick: Pick, read: Callable[[Table, str], Column]) -> Block:
         values = fetch(pick, read)
         width = 1 if isinstance(values, Coded) or values.ndim == 1 else values.shape[1]
-        return Block(pick.table.name, list(pick.names), values, pick.table.headed and width == len(pick.names))
+        by_default = list(pick.names) == ["0"] and "1" not in pick.table.names  # what pandas calls a lone column
+        named = pick.table.headed and width == len(pick.names) and not by_default
+        return Block(pick.table.name, list(pick.names), values, named)
 
     def text(pick: Pick, required: bool = True) -> Coded:
         return columns.as_coded(fetch(pick, Table.text, required), pick.names[0])
@@ -150,11 +152,11 @@ def gather(
         name,
         source,
         actual,
-        pred=picks.pred and block(picks.pred, _pred_reader(actual)),
-        score=picks.score and block(picks.score, Table.numbers),
+        pred=block(picks.pred, _pred_reader(actual)) if picks.pred else None,
+        score=block(picks.score, Table.numbers) if picks.score else None,
         weight=block(picks.weight, Table.weights).numbers if picks.weight else None,
-        group=picks.group and text(picks.group),
-        fold=picks.fold and _sorted(text(picks.fold)),
+        group=text(picks.group) if picks.group else None,
+        fold=_sorted(text(picks.fold)) if picks.fold else None,
         slices=tuple(_sorted(columns.respelled(text(pick, False), lambda t: t or "(empty)")) for pick in picks.by),
     )
     return replace(found, skip=reduce(np.logical_or, skips)) if skips else found

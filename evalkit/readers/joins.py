@@ -26,7 +26,7 @@ def id_columns(table: Table, labels: Table, option: str | None) -> tuple[str, st
     shared = [(name, theirs[names.key(name)]) for name in table.names if names.key(name) in theirs]
     named = [pair for pair in shared if names.is_id(pair[0])]
     unnamed = [pair for pair in shared if not names.is_conventional(pair[0]) and _may_be_id(labels, pair[1])]
-    unique = [pair for pair in named + unnamed if _starts_unique(table, pair[0])]
+    unique = [pair for pair in named + unnamed if _starts_unique(table, pair[0]) and _starts_unique(labels, pair[1])]
     return next(iter(unique + named), None)
 
 
@@ -66,7 +66,7 @@ def same_ids(ours: Coded, theirs: Coded) -> bool:
     """Whether both have the same id in every row."""
     if ours.values == theirs.values or len(ours.values) == len(ours.codes):
         return ours.values == theirs.values and np.array_equal(ours.codes, theirs.codes)
-    return np.array_equal(*(np.array(ids.values, object)[ids.codes] for ids in (ours, theirs)))
+    return np.array_equal(np.array(ours.values, object)[ours.codes], np.array(theirs.values, object)[theirs.codes])
 
 
 def order_like(ours: Coded, theirs: Coded) -> Array | None:
@@ -77,7 +77,7 @@ def order_like(ours: Coded, theirs: Coded) -> Array | None:
         position = {spell(text): at for at, text in enumerate(theirs.values)}
         found = np.array([position.pop(spell(text), -1) for text in ours.values])
         if found.min() >= 0:
-            return np.argsort(theirs.codes)[found[ours.codes]]
+            return np.argsort(theirs.codes).take(found[ours.codes])
     return None
 
 
@@ -102,7 +102,7 @@ def _refuse_repeats(table: Table, ids: Coded) -> None:
         second = int(np.flatnonzero(ids.codes == repeated[0])[1])
         raise InputError(
             f"{table.where(second, ids.name)}: duplicate id. More than one row has "
-            f"{listing(ids.values[code] for code in repeated)}. Keep one row for each, or name another column with --id."
+            f"{listing(ids.values[code] for code in repeated)}. Keep one row for each, or choose another --id."
         )
 
 

@@ -87,12 +87,13 @@ def _find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
 
 def _fitness(lines: Sequence[str], delimiter: str) -> tuple[float, ...]:
     """How much the lines look like a table when cut at this delimiter."""
-    rows = [row for row in records(lines, delimiter) if row.filled][: 2 * _MOST_TITLE_ROWS]
+    rows = [row for row in records(lines, delimiter) if row.filled][:_MOST_TITLE_ROWS]
     if not rows:
         return ()
     width = _usual_width(rows)
     regular = [row for row in rows if len(row.cells) == width]
-    known = max(_known_names(row) for row in rows[:_MOST_TITLE_ROWS] if len(row.cells) >= width - 1)
+    # A header may be one cell short, over R's row names, but a lone name heads a lone column.
+    known = max((_known_names(row) for row in rows if len(row.cells) >= width - (width > 2)), default=0)
     sample = [cell for row in regular[-10:] for cell in row.cells[:_SAMPLED_COLUMNS] if cell]
     numeric = sum(map(_is_number, sample)) / max(len(sample), 1)
     splits = width > 1 and 2 * len(regular) >= len(rows)

@@ -25,7 +25,7 @@ def label_names(columns: Sequence[str]) -> list[str]:
 def is_multilabel(found: Gathered, options: Truth) -> bool:
     """Not if the rows are one-hot, unless the user listed the labels or the predictions are not one-hot."""
     matrix = found.truth.numbers
-    if options.task == "regression" or not _are_flags(matrix):
+    if options.task == "regression" or not columns.are_flags(matrix):
         raise InputError(
             f"{found.truth}: the truth has {matrix.shape[1]:,} values in each row, so they must all be 0 or 1, for "
             "one-hot classes or multilabel. Otherwise choose one column with --target."
@@ -41,7 +41,7 @@ def is_multilabel(found: Gathered, options: Truth) -> bool:
     if options.task is not None:
         return options.task == "multilabel"
     pred = found.pred.numbers if found.pred and found.pred.is_matrix else None
-    several_predicted = pred is not None and _are_flags(pred) and (pred.sum(axis=1) != 1).any()
+    several_predicted = pred is not None and columns.are_flags(pred) and (pred.sum(axis=1) != 1).any()
     return bool((sums != 1).any() or several_predicted or "," in (options.target or ""))
 
 
@@ -59,7 +59,7 @@ def read_multilabel(found: Gathered, truth: Truth, options: Predicted, notes: No
     own = _labels(found.truth, truth)
     labels = Classes(tuple(truth.classes or own))
     pred, score = found.pred, found.score
-    if pred and pred.is_matrix and not _are_flags(pred.numbers):
+    if pred and pred.is_matrix and not columns.are_flags(pred.numbers):
         if score:
             raise InputError(f"{pred} must hold only 0 and 1, as there are scores beside it.")
         pred, score = None, pred
@@ -76,10 +76,6 @@ def read_multilabel(found: Gathered, truth: Truth, options: Predicted, notes: No
         notes.settings["threshold"] = thresholds[0] if same else dict(zip(labels.names, thresholds, strict=True))
         notes.remark(f"A label is predicted where its score >= {thresholds[0] if same else 'its threshold'}.")
     return Predictions("multilabel", actual, labels.names, predicted=predicted, scores=scores, scale=scale)
-
-
-def _are_flags(matrix: Array) -> bool:
-    return bool(((matrix == 0) | (matrix == 1)).all())
 
 
 def _labels(truth: Block, options: Truth) -> tuple[str, ...]:

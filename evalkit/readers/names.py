@@ -23,7 +23,7 @@ CONVENTIONAL = {
         "prob probs proba probability probabilities pred_prob pred_proba predict_proba predicted_probability",
         "score scores logit logits confidence",
     ),
-    "id": ("id row_id row_ids rowIndex .row sample_id uuid index key", "file filename path image"),
+    "id": ("id row_id row_ids row_index .row sample_id uuid index key", "file filename path image"),
 }
 CLASS_PREFIXES = "p prob probs proba probability score pred y_prob y_proba y_score y_pred prediction_score logit logits"
 
@@ -34,8 +34,13 @@ def key(name: str) -> str:
     return re.sub(r"[\s_.]+|(?<=[a-z])-(?=[a-z])", "", folded) or folded
 
 
+def _words(name: str) -> str:
+    """Like `key`, but `p_red` and `prob_a` do not become `pred` and `proba`."""
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
+
+
 _TIERS = {
-    role: {key(name): tier for tier, names in enumerate(tiers) for name in names.split()}
+    role: {spell(name): tier for tier, names in enumerate(tiers) for name in names.split() for spell in (key, _words)}
     for role, tiers in CONVENTIONAL.items()
 }
 _KNOWN = frozenset(name for tiers in _TIERS.values() for name in tiers)
@@ -46,16 +51,16 @@ _TRUTH_PREFIXED = re.compile(r"(?i:y[ _.]?true|true|truth|target|label|actual|y)
 
 
 def is_conventional(name: str) -> bool:
-    return key(name) in _KNOWN
+    return _words(name) in _KNOWN
 
 
 def has_role(name: str, role: str) -> bool:
-    return key(name) in _TIERS[role]
+    return _words(name) in _TIERS[role]
 
 
 def best_named(names: Iterable[str], role: str) -> list[str]:
     """The names in the role's earliest tier that has any. More than one is a tie."""
-    tiers = {name: _TIERS[role][key(name)] for name in names if has_role(name, role)}
+    tiers = {name: _TIERS[role][_words(name)] for name in names if has_role(name, role)}
     return [name for name, tier in tiers.items() if tier == min(tiers.values())]
 
 

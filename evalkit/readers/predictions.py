@@ -12,7 +12,7 @@ from evalkit.data import Array, Notes, Predictions
 from evalkit.errors import InputError, listing
 from evalkit.limits import MAX_CLASSES
 from evalkit.options import Layout, Predicted, Truth
-from evalkit.readers import joins, names, own, roles, weka
+from evalkit.readers import columns, joins, names, own, roles, weka
 from evalkit.readers.classes import Classes
 from evalkit.readers.gathering import Gathered, Pick, Picks, Stated, gather, prefetch
 from evalkit.readers.interpreting import describe_task
@@ -79,8 +79,8 @@ class _File:
         picks, table = self._picks(model), self.table
         orders = {} if order is None else {table: order}
         found = gather(model.name or "", table.name, picks, self.reading, self.predicted, orders)
-        found = replace(found, stated=self.stated, ids=ids and ids.table.text(ids.names[0]))
-        self._tell(picks)
+        found = replace(found, stated=self.stated, ids=ids.table.text(ids.names[0]) if ids else None)
+        self._tell(picks, found)
         if own.is_own(table):
             return own.with_splits(found, table, order)
         return weka.without_numbers(found) if weka.is_weka(table) else found
@@ -89,6 +89,8 @@ class _File:
         """The id columns; the last one is in the order of the truth."""
         if self.labels is not None and (pair := joins.id_columns(self.table, self.labels, self.options.id)):
             return [Pick(self.table, [pair[0]]), Pick(self.labels, [pair[1]])]
+        if own.is_own(self.table):  # its ids recur over repeats
+            return [Pick(self.table, ["id"])] if "id" in self.table.names else []
         name = joins.own_id(self.table, self.options.id)
         return [Pick(self.table, [name])] if name else []
 
@@ -129,7 +131,9 @@ class _File:
         classes = Classes(tuple(dict.fromkeys([*(self.options.classes or ()), *labels])))
         return roles.find_models(table, free, classes, self.predicted, self.labels is not None)
 
-    def _tell(self, picks: Picks) -> None:
+    def _tell(self, picks: Picks, found: Gathered) -> None:
+        if found.pred and found.pred.is_matrix and not found.score and not columns.are_flags(found.pred.numbers):
+            picks = replace(picks, pred=None, score=picks.pred)
         used = {"truth": picks.truth, "prediction": picks.pred, "score": picks.score}
         used |= {"weight": picks.weight, "group": picks.group}
         parts = [f"{role} {self._spelled(pick)}" for role, pick in used.items() if pick]

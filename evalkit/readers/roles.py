@@ -12,7 +12,7 @@ from evalkit.data import Array
 from evalkit.errors import InputError, listing
 from evalkit.options import Predicted, Truth
 from evalkit.readers import cells, names
-from evalkit.readers.class_columns import find_class, is_numbering, sums_to_one
+from evalkit.readers.class_columns import are_probabilities, find_class, is_numbering, sums_to_one
 from evalkit.readers.classes import Classes
 from evalkit.readers.table import Table
 
@@ -36,7 +36,7 @@ def truth_columns(table: Table, options: Truth, alone: bool, taken: Collection[s
     prefixed = [name for name in free if names.label_in(name)]
     if len(prefixed) > 1 and all(_holds_flags(table, name) for name in prefixed):
         return prefixed
-    rest = _besides_ids(free)
+    rest = _besides_ids(table, free)
     if alone and rest and (len(rest) == 1 or not table.headed or all(_holds_flags(table, name) for name in rest)):
         return rest
     if not table.headed and (evident := _evident_truth(table, free)):
@@ -63,12 +63,19 @@ def find_models(table: Table, free: Sequence[str], labels: Classes, options: Pre
     free = [name for name in free if name not in pred and name not in score]
     # A column of another name is another model's, so it is not paired with the conventional ones.
     if all(names.is_conventional(name) or _names_class(name, labels) for name in pred + score):
-        score = score or _score_columns(table, free, labels)
-        pred = pred or _pred_columns(table, [name for name in free if name not in score], score, labels)
+        flags, by_class = _class_columns(table, free, labels)
+        lone = [name for name in free if name not in by_class]
+        score = score or (by_class if by_class[1:] else _conventional(table, lone, "score", "--score") or by_class)
+        pred = pred or _pred_columns(table, lone, score, labels) or flags
     if pred or score:
         chosen = (options.score or options.pred or [""])[0]
         return [Model(pred, score, _model_name((scores or preds)[0], chosen) if chosen else None)]
-    rest = _besides_ids(free)
+    rest = _besides_ids(table, free)
+    if not table.headed and len(rest) == 2 and not _is_pair_of_classes(table, rest):
+        raise InputError(
+            f"{table.name} has two columns and no header, and they do not look like two classes' scores. Choose by "
+            "number, as in --pred 2, --score 1,2 or --id 1, or pass --decimal , if it is one column of decimal commas."
+        )
     if rest and (not table.headed or (alone and (len(rest) == 1 or _all_numbers(table, rest)))):
         return [Model(pred=rest)]
     if not free:
@@ -90,8 +97,13 @@ def _conventional(table: Table, free: Sequence[str], role: str, option: str) -> 
     return [table.find(name, option) for name in found]
 
 
-def _besides_ids(free: Sequence[str]) -> list[str]:
-    return [name for name in free if not names.is_id(name) and name != "Usage"]  # Usage is in Kaggle's solutions
+def _besides_ids(table: Table, free: Sequence[str]) -> list[str]:
+    """Less the ids, and the `Usage` of Kaggle's solutions. A column of 0 and 1 is a label, whatever its name."""
+    return [
+        name
+        for name in free
+        if name != "Usage" and not (names.is_id(name) and not (table.head(name)[2:] and _holds_flags(table, name)))
+    ]
 
 
 def _holds_flags(table: Table, name: str) -> bool:
@@ -100,6 +112,12 @@ def _holds_flags(table: Table, name: str) -> bool:
 
 def _all_numbers(table: Table, chosen: Sequence[str]) -> bool:
     return all(table.kind(name) in ("whole", "fraction") for name in chosen[:100])
+
+
+def _is_pair_of_classes(table: Table, pair: Sequence[str]) -> bool:
+    """Rather than an id and a score, or the two halves of a decimal comma."""
+    fractions = all(table.kind(name) == "fraction" for name in pair)
+    return fractions or all(_holds_flags(table, name) for name in pair)
 
 
 def _evident_truth(table: Table, free: Sequence[str]) -> str | None:
@@ -129,46 +147,44 @@ def _pred_columns(table: Table, free: Sequence[str], score: Sequence[str], label
     return []
 
 
-def _score_columns(table: Table, free: Sequence[str], labels: Classes) -> list[str]:
-    by_class = _class_columns(table, free, labels)
-    if len(by_class) > 1:
-        return by_class
-    return _conventional(table, free, "score", "--score") or by_class
-
-
-def _class_columns(table: Table, free: Sequence[str], labels: Classes) -> list[str]:
-    """The columns named after the classes: probabilities if there are such, else those that cover most classes."""
-    if not table.headed or not labels.names:
-        return []
+def _class_columns(table: Table, free: Sequence[str], labels: Classes) -> tuple[list[str], list[str]]:
+    """The columns named after the classes: those that flag the predicted ones, and those that hold scores."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
-    for name in free:
-        prefix, label = names.class_in(name) or ("", name)
+    for name in free if table.headed and labels.names else ():
         if find_class(labels, name) is not None:
-            prefix, label = "", name
-        if prefix or not names.is_id(name):
-            groups[prefix][name] = label
-    found = [_as_scores(table, prefix, group, labels) for prefix, group in groups.items()]
-    return max(found, key=lambda chosen: (len(chosen), sums_to_one(_head_numbers(table, chosen))), default=[])
+            groups[""][name] = name
+        elif split := names.class_in(name):
+            groups[split[0]][name] = split[1]
+        elif not names.is_id(name) and not names.is_conventional(name):
+            groups[""][name] = name
+    flags: list[str] = []
+    scores = []
+    for prefix, group in groups.items():
+        chosen = _as_scores(table, prefix, group, labels)
+        if prefix in ("", "pred", "ypred") and chosen[1:] and all(_holds_flags(table, name) for name in chosen):
+            flags = chosen
+        else:
+            scores.append(chosen)
+    return flags, max(scores, key=lambda chosen: (len(chosen), sums_to_one(_head_numbers(table, chosen))), default=[])
 
 
 def _as_scores(table: Table, prefix: str, group: dict[str, str], labels: Classes) -> list[str]:
     """Those of the columns with one prefix that hold scores. The truth may lack some of their classes."""
-    matched = [name for name, label in group.items() if find_class(labels, label) is not None]
+    known = {name for name, label in group.items() if find_class(labels, label) is not None}
+    matched = [name for name in group if name in known]
     numbered = bool(prefix) and is_numbering(list(group.values())) and len(group) >= max(len(labels.names), 2)
     if not (matched or numbered) or not _all_numbers(table, matched):
         return []
-    others = [name for name in group if name not in matched and (prefix or not names.is_conventional(name))]
-    whole = [
-        name for name in group if name in matched or (name in others and table.kind(name) in ("whole", "fraction"))
-    ]
-    for chosen in (whole, matched) if prefix else (matched, whole):
+    numeric = [name for name in group if name in known or _all_numbers(table, [name])]
+    for chosen in (numeric, matched) if prefix else (matched, numeric):
         if len(chosen) > 1 and sums_to_one(_head_numbers(table, chosen)):
             return chosen
     if prefix:
-        return whole if whole == matched or numbered or prefix.startswith("logit") else []
-    # A bare name is weak evidence: pandas numbers features 0, 1, 2... too.
-    head = _head_numbers(table, matched)
-    return matched if whole == matched and (len(matched) > 1 or ((head >= 0) & (head <= 1)).all()) else []
+        return numeric if numeric == matched or numbered or prefix.startswith("logit") else []
+    # A bare number is weak evidence: pandas numbers features 0, 1, 2... too.
+    if numeric != matched and any(map(str.isdecimal, numeric)):
+        return []
+    return matched if len(matched) > 1 or are_probabilities(_head_numbers(table, matched)) else []
 
 
 def _head_numbers(table: Table, chosen: Sequence[str]) -> Array:
@@ -178,4 +194,4 @@ def _head_numbers(table: Table, chosen: Sequence[str]) -> Array:
         return cells.number(text, "," if "," in text else ".")
 
     head = np.array([[number(text) for text in table.head(name)[:50]] for name in chosen], float, ndmin=2).T
-    return head[~np.isnan(head).any(axis=1)]
+    return head.compress(~np.isnan(head).any(axis=1), axis=0)

@@ -57,7 +57,7 @@ def read_classes(found: Gathered, truth: Truth, options: Predicted, notes: Notes
         ordered=classes.ordered,
     )
     if lone:
-        result = _with_lone_score(result, lone, named, positive, notes)
+        result = _with_lone_score(result, lone, pred, named, positive, notes)
     elif scores is not None and predicted is None:
         result = replace(result, predicted=scores.argmax(axis=1).astype(columns.code_type(len(classes.names))))
     return _thresholded(result if positive is None else _with_positive(result, positive), options, notes)
@@ -134,12 +134,12 @@ def _positive(classes: Classes, wanted: str | None, task: str | None) -> tuple[C
 
 
 def _with_lone_score(
-    result: Predictions, block: Block, named: int | None, positive: int | None, notes: Notes
+    result: Predictions, block: Block, pred: Block | None, named: int | None, positive: int | None, notes: Notes
 ) -> Predictions:
     """With the score as the positive class's, or as a matrix, or gone if it says nothing of the classes."""
     scores, predicted, two = result.scores, result.predicted, len(result.classes) == 2
     assert scores is not None
-    if named is None and predicted is not None and _is_confidence(result, block):
+    if named is None and pred and _is_confidence(result, block, pred):
         outcome = "converted it" if two else "with more than two classes it cannot be converted, so it is not used"
         notes.warn("confidence_score", f"{block} is the probability of the predicted class; {outcome}.")
         both = np.column_stack([np.where(predicted == at, scores, 1 - scores) for at in (0, 1)]) if two else None
@@ -169,13 +169,13 @@ def _with_lone_score(
     return result
 
 
-def _is_confidence(result: Predictions, block: Block) -> bool:
+def _is_confidence(result: Predictions, block: Block, pred: Block) -> bool:
     """Whether the score goes with whichever class was predicted. One class's score has a cut that gives the labels."""
     scores, predicted = result.scores, result.predicted
-    assert scores is not None and predicted is not None
-    if result.scale != "probability":
+    if scores is None or predicted is None or result.scale != "probability":
         return False
     says_so = names.key(block.names[0]) in ("confidence", "predictionscore", "prediction")
+    says_so = says_so or names.key(pred.names[0]) == "label"  # as PyCaret 2 and Hugging Face pipelines name it
     if not says_so and scores.min() < 1 / max(len(result.classes), 2) - 0.005:  # the winner has at least its share
         return False
     if len(result.classes) != 2:

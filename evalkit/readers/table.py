@@ -87,9 +87,8 @@ class Table:
         return bool(self._matches(name))
 
     def _matches(self, name: str) -> list[str]:
-        name = cells.tidy(name)
-        if name in self._positions:
-            return [name]
+        if exact := [text for text in (name, cells.tidy(name)) if text in self._positions]:
+            return exact[:1]
         alike = [other for other in self._positions if names.key(other) == names.key(name)]
         return alike or [other for other, at in self._positions.items() if name == str(at + 1)]
 
@@ -133,8 +132,8 @@ class Table:
         if not as_text and not as_numbers:
             return
         for position, column in self.store.fetch(sorted(as_text), sorted(as_numbers)).items():
-            (self._text if isinstance(column, Coded) else self._numbers)[position] = column
             self._check_length(position, columns.length(column))
+            (self._text if isinstance(column, Coded) else self._numbers)[position] = column
 
     def _check_length(self, position: int, length: int) -> None:
         if not length:
@@ -224,7 +223,7 @@ class Table:
                 raise InputError(f"{self.first(np.isinf(column), name)} is infinite. Put a finite number there.")
         if mask is None:
             return None
-        rows = mask if mask.ndim == 1 else mask.any(axis=1)
+        rows = np.asarray(mask.reshape(len(mask), -1).any(axis=1))
         if not drop:
             raise InputError(
                 f"{self.first(mask, name)} is missing ({counted(int(rows.sum()), 'such row')} in all). "

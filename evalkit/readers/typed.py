@@ -147,7 +147,8 @@ def _json_records(content: Content) -> Sequence[dict[str, Any]]:
 
 def _json_values(text: str, name: str) -> list[Any]:
     """The values in the text, one after another."""
-    values, at, decoder = [], 0, json.JSONDecoder()
+    values: list[Any] = []
+    at, decoder = 0, json.JSONDecoder()
     while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
         try:
             value, end = decoder.raw_decode(text, at)

@@ -1,0 +1,194 @@
+import numpy as np
+import pytest
+from scipy.special import logit, softmax
+
+
+def table(**columns):
+    return "\n".join(",".join(map(str, row)) for row in [columns, *zip(*columns.values(), strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("truth", "pred", "options", "task"),
+    [
+        ([0, 1, 1], [0, 1, 0], {}, "binary"),
+        ([0, 1, 1], [0.2, 0.9, 0.4], {}, "binary"),
+        ([0, 1, 1], [-2.5, 3.5, 0.4], {}, "binary"),
+        ([0, 1, 1], [0.2, 0.9, 0.4], {"task": "regression"}, "regression"),
+        ([0, 1, 2], [0, 1, 1], {}, "multiclass"),
+        ([0, 1, 2], [0.2, 0.9, 0.4], {}, "regression"),
+        ([151, 75, 75], [140.5, 80.2, 71], {}, "regression"),
+        ([0.5, 1, 1.5], [1, 1, 2], {}, "regression"),
+        ([0.5, 1, 1.5], [0.5, 0.5, 1.5], {"task": "multiclass"}, "multiclass"),
+        ([1] * 300 + [2.5], [1] * 301, {}, "regression"),
+        ([1, 2, 3] * 100 + [1], [1] * 300 + [2.5], {}, "regression"),
+        (["a", "b", "c"], ["a", "b", "b"], {"positive": "b"}, "binary"),
+    ],
+)
+def test_task(read, truth, pred, options, task):
+    assert read(table(y_true=truth, y_pred=pred), **options).task == task
+    assert any(task in remark for remark in read.notes.remarks)
+
+
+def test_whole_quantities_are_pointed_out(read):
+    read(table(y_true=range(100, 150), y_pred=range(101, 151)))
+    assert read.warnings == {"many_classes"}
+
+
+def test_class_order(read):
+    numbers, texts = read(table(y=[10, 9, -1], pred=[9, 9, -1])), read(table(y=["b", "a", "10"], pred=["b", "a", "a"]))
+    assert (numbers.classes, numbers.ordered) == (("-1", "9", "10"), True)
+    assert (texts.classes, texts.ordered) == (("10", "a", "b"), False)
+    given = read(table(y=["low", "high"], pred=["low", "low"]), classes=["low", "mid", "high"])
+    assert (given.truth.tolist(), given.ordered) == ([0, 2], True)
+
+
+@pytest.mark.parametrize("pair", ["0 1", "-1 1", "FALSE TRUE", "No Yes", "n y", "F T", "negative positive", "neg pos"])
+def test_known_positive_classes(read, pair):
+    assert read(table(y_true=pair.split(), y_score=[0.2, 0.7])).positive_label == pair.split()[1]
+
+
+@pytest.mark.parametrize(("label", "classes"), [(1, ("0", "1")), (0, ("0", "1")), ("Yes", ("No", "Yes"))])
+def test_a_lone_class_gains_its_partner(read, label, classes):
+    found = read(table(y_true=[label] * 2, y_score=[0.2, 0.7]))
+    assert (found.classes, found.positive, found.classes[found.truth[0]]) == (classes, 1, str(label))
+
+
+def test_the_positive_class_is_never_guessed(read):
+    read.refuses(table(y_true=["ill", "well"], y_score=[0.9, 0.1]), "--positive")
+    read.refuses(table(y_true=[1, 2], y_pred=[0.9, 0.1]), "--positive")
+    assert read(table(y_true=["ill", "well"], y_pred=["ill", "ill"])).positive is None
+    found = read(table(y_true=["ill", "well"], y_score=[0.9, 0.1]), positive="ILL")
+    assert (found.positive, found.predicted.tolist()) == (0, [0, 1])
+
+
+def test_a_score_named_after_a_class(read):
+    text = table(y_true=["ill", "well"], p_ill=[0.75, 0.25])
+    assert read(text).positive_label == "ill"
+    assert read(text, positive="well").scores.tolist() == [0.25, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("scores", "options", "scale", "predicted"),
+    [
+        ([0.5, 0.4, 0.9], {}, "probability", [1, 0, 1]),
+        ([0.5, 0.4, 0.9], {"threshold": "0.9"}, "probability", [0, 0, 1]),
+        ([0, -0.1, 7], {}, "rank", None),
+        ([0, -0.1, 7], {"logits": True}, "logit", [1, 0, 1]),
+        ([0.6, -0.1, 7], {"logits": True, "threshold": "0.6"}, "logit", [1, 0, 1]),
+        ([30, 20, 70], {"threshold": "50"}, "rank", [0, 0, 1]),
+    ],
+)
+def test_scales_and_thresholds(read, scores, options, scale, predicted):
+    found = read(table(y_true=[1, 0, 1], y_score=scores), **options)
+    assert (found.scale, found.scores.tolist()) == (scale, scores)
+    assert (found.predicted if predicted is None else found.predicted.tolist()) == predicted
+
+
+def test_a_threshold_overrides_the_predictions(read):
+    text = table(y_true=[1, 0], y_pred=[1, 1], y_score=[0.9, 0.3])
+    assert read(text).predicted.tolist() == [1, 1]
+    assert read(text, threshold="0.5").predicted.tolist() == [1, 0]
+    assert read.notes.settings["threshold"] == 0.5
+
+
+def test_ties_go_to_the_first_class(read):
+    assert read(table(y=list("abc"), c=[0.4] * 3, b=[0.4] * 3, a=[0.2] * 3)).predicted.tolist() == [1, 1, 1]
+    assert read(table(y=[0, 1], p0=[0.5, 0.5], p1=[0.5, 0.5])).predicted.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_one_against_the_rest_from_logits(read, width):
+    logits, labels = np.random.default_rng(0).normal(size=(12, width)), np.arange(12) % width
+    found = read(logits, labels=labels, positive="1", logits=True)
+    assert found.scores == pytest.approx(logit(softmax(logits, axis=1)[:, 1]))
+    assert found.truth.tolist() == (labels == 1).tolist()
+    assert found.predicted.tolist() == (logits.argmax(axis=1) == 1).tolist()
+
+
+def test_rows_that_do_not_sum_to_one_are_only_ranked(read):
+    assert read(np.array([[0.9, 0.8, 0.1], [0.1, 0.2, 0.3]]), labels="0\n2\n").scale == "rank"
+    assert read(np.array([[0.33, 0.33, 0.33], [0.1, 0.2, 0.7]]), labels="0\n2\n").scale == "probability"
+
+
+def test_confidence_is_recognised_from_the_values(read):
+    found = read(table(y_true=[1, 0, 0, 1], y_pred=[1, 0, 1, 0], prob=[0.875, 0.75, 0.625, 0.5]))
+    assert found.scores.tolist() == [0.875, 0.25, 0.625, 0.5]
+    assert read.warnings == {"confidence_score"}
+    assert read(table(y_true=list("abc"), y_pred=list("abb"), prob=[0.9, 0.4, 0.6])).scores is None
+    assert read.warnings == {"confidence_score"}
+
+
+@pytest.mark.parametrize("scores", [[0.9, 0.6, 0.8, 0.55], [0.4, 0.1, 0.3, 0.2]])
+def test_another_threshold_is_not_confidence(read, scores):
+    assert read(table(y_true=[1, 0, 0, 1], y_pred=[1, 0, 1, 0], prob=scores)).scores.tolist() == scores
+    assert not read.warnings
+
+
+def test_predictions_in_another_coding(read):
+    text = table(y_true=["dog", "cat"], y_pred=[1, 0])
+    read.refuses(text, "--classes")
+    assert read.labels(text, classes=["cat", "dog"]) == (["dog", "cat"],) * 2
+    read(table(y_true=[1, 2, 3], y_pred=[0, 1, 2]))
+    assert read.warnings == {"label_mismatch"}
+
+
+def test_one_hot_truth_and_predictions(read):
+    eye = np.eye(3, dtype=int)
+    found = read(eye[[0, 1, 1]], labels=eye[[0, 1, 2]])
+    assert (found.task, found.truth.tolist(), found.predicted.tolist()) == ("multiclass", [0, 1, 2], [0, 1, 1])
+    assert found.scores is None
+    scores = np.array([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]])
+    assert read.labels(scores, labels="dog,cat,bird\n1,0,0\n0,0,1\n") == (["dog", "bird"],) * 2
+
+
+TAGS = "a,b\n1,1\n0,0\n1,0\n"
+
+
+def test_multilabel_columns_match_by_name(read):
+    found = read("b,a\n0.9,0.4\n0.2,0.1\n0.5,0.6\n", labels=TAGS)
+    assert (found.task, found.classes, found.scale) == ("multilabel", ("a", "b"), "probability")
+    assert found.predicted.tolist() == [[False, True], [False, False], [True, True]]
+    found = read("b,a\n0.9,0.4\n0.2,0.1\n0.5,0.6\n", labels=TAGS, threshold="a=0.3,b=0.6")
+    assert found.predicted.tolist() == found.truth.tolist()
+
+
+def test_multilabel_flags_are_not_scores(read):
+    for flags in ("b,a\n1,1\n0,1\n0,0\n", np.array([[1, 1], [1, 0], [0, 0]])):
+        found = read(flags, labels=TAGS)
+        assert found.scores is None
+        assert found.predicted.tolist() == [[True, True], [True, False], [False, False]]
+
+
+def test_multilabel_in_one_file(read):
+    found = read("true_a,true_b,prob_b,prob_a,pred_a,pred_b\n1,1,.9,.4,1,1\n0,0,.2,.1,0,0\n")
+    assert (found.classes, found.scores[0].tolist(), found.predicted[0].all()) == (("a", "b"), [0.4, 0.9], True)
+    assert read("a,b,p_a,p_b\n1,0,.9,.4\n0,1,.2,.1\n", target="a,b").task == "multilabel"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        (table(y=[0, 1], pred=[0, 1]), {"threshold": "0.5"}, ["--threshold", "--score"]),
+        (table(y=[0, 1], pred=[0, 1]), {"logits": True}, ["--logits", "--score"]),
+        (table(y=[0, 1], score=[0.1, 0.9]), {"threshold": "50"}, ["0 to 1"]),
+        (table(y=[0, 1], score=[0.1, 0.9]), {"threshold": "half"}, ["half"]),
+        (table(y=["ill", "well"], score=[0.1, 0.9]), {"positive": "il"}, ["Did you mean 'ill'"]),
+        (table(y=[0.5, 1], pred=[0.1, 0.9]), {"positive": "1"}, ["regression", "--task"]),
+        (table(y=list("abc"), pred=list("abc")), {"task": "binary"}, ["--positive"]),
+        (table(y=list("abc"), pred=list("abc")), {"classes": ["a", "b"]}, ["--classes", "'c'"]),
+        (table(y=[0, 1], pred=[0, 1]), {"task": "multilabel"}, ["--target"]),
+        (np.eye(3) * 0.9, {"labels": TAGS}, ["3 columns for 2 labels"]),
+        (np.eye(3)[:, :2] * 0.9, {"labels": TAGS, "threshold": "c=0.1"}, ["no label 'c'"]),
+        (np.eye(3)[:, :2] * 9, {"labels": TAGS, "threshold": "a=1"}, ["'b'"]),
+        (np.eye(2), {"labels": np.eye(2) * 2.5}, ["0 or 1"]),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+def test_refusals(read, content, options, words):
+    read.refuses(content, *words, **options)
+
+
+def test_the_limit_on_classes(read):
+    names = [f"c{count}" for count in range(25_001)]
+    read.refuses(table(y=names, pred=names), "25,000", "id")
+    assert len(read(table(y=names[1:], pred=names[1:])).classes) == 25_000
