@@ -2,12 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import Field, fields
 from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
-from evalkit.errors import InputError
+import numpy as np
+
+from evalkit.errors import InputError, quoted
 from evalkit.options import Group, Randomness, Scoring, Uncertainty, kind_of
 from evalkit.report.findings import Findings
 
@@ -21,6 +23,13 @@ Path: TypeAlias = str | os.PathLike[str]
 
 # On the command line these name a column. Here they are the column.
 COLUMNS = ("weight", "group", "fold", "time")
+ACCEPTED: dict[type, tuple[Any, str]] = {
+    bool: (Integral | np.bool_, "True or False"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    Sequence: (Iterable, "a name or a list"),
+    Mapping: (Mapping, "a dict"),
+}
 
 
 class ResultWarning(UserWarning):
@@ -45,22 +54,20 @@ def announced(findings: Findings) -> Findings:
 
 def _option(declared: Field[Any], value: Any) -> Any:
     """The value as the command line would have given it."""
-    kind = kind_of(declared)
-    if declared.name in COLUMNS:
-        return value if isinstance(value, str) else declared.name
-    if declared.name == "model":
+    name, kind = declared.name, kind_of(declared)
+    if name in COLUMNS:
+        return value if isinstance(value, str) else name
+    if name == "model":
         return value
-    if kind is Sequence:
-        return (value,) if isinstance(value, str) else tuple(map(_text, value))
-    if declared.name == "threshold" and isinstance(value, Mapping):
+    if name == "threshold" and isinstance(value, Mapping):
         return ",".join(f"{label}={float(cut)}" for label, cut in value.items())
     if kind is str:
         return _text(value)
-    expected, noun = {int: (Integral, "a whole number"), float: (Real, "a number"), Mapping: (Mapping, "a dict")}.get(
-        kind, (object, "")
-    )
-    if not isinstance(value, expected):
-        raise InputError(f"{declared.name} must be {noun}, not {value!r}.")
+    accepted, noun = ACCEPTED[kind]
+    if not isinstance(value, accepted):
+        raise InputError(f"{name} must be {noun}, not {quoted(str(value))}.")
+    if kind is Sequence:
+        return (value,) if isinstance(value, str) else tuple(map(_text, value))
     return dict(value) if kind is Mapping else kind(value)
 
 

@@ -27,6 +27,7 @@ def split(
     positive: Label | None = None,
     classes: Sequence[Label] | None = None,
     group: Values = None,
+    drop_missing: bool = False,
     merge_labels: bool = False,
     seed: int = Randomness.seed,
 ) -> SplitReport:

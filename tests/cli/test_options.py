@@ -63,8 +63,7 @@ def test_bad_usage(cli, line, words):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_help_groups_every_option_and_ends_with_examples_that_parse(cli, name, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
+def test_help_groups_every_option_and_ends_with_examples_that_parse(cli, name):
     text = cli(f"{name} --help").out
     flags = {flag for _, field in COMMANDS[name].options() for both in flags_of(field) for flag in both.split("/")}
     assert flags <= set(re.findall(r"-[-\w]+", text))

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Runs every command on the sample data. Usage: sh examples/demo.sh OUT_DIR
+set -eu
+
+mkdir -p "${1:?Usage: sh examples/demo.sh OUT_DIR}"
+out=$(cd "$1" && pwd)
+cd "$(dirname "$0")/../sample_data"
+
+# show NAME COMMAND [OPTIONS]: print the tables, and write NAME.json and NAME.png
+show() {
+    name=$1
+    shift
+    printf '\n$ evalkit %s\n\n' "$*"
+    evalkit "$@" --json "$out/$name.json" --plot "$out/$name.png"
+}
+
+show metrics metrics new.csv --ci --by size
+show metrics_digits metrics digits_probs.npy --labels digits_labels.npy
+show metrics_diabetes metrics diabetes_predictions.csv --n-features 10
+show roc roc old.csv new.csv --ci --at 'fpr<=0.01'
+show pr pr old.csv new.csv --at 'precision>=0.99'
+show compare compare old.csv new.csv --fail-if-worse roc_auc
+show split split iris.csv --target species -k 3 --out-dir "$out/iris"
+show cv cv digits.csv --target digit --predictions "$out/held_out.csv"
+show search search diabetes.csv --target progression -k 5 --space lr=1e-4:3e-2:log --space hidden=16,64 --trials 12
+
+printf '\nThe pictures and reports are in %s\n' "$out"
