@@ -3,6 +3,7 @@
 True values come from the distributions that the samples are drawn from, never from evalkit.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -90,7 +91,7 @@ def gate_fails(names: list[str], rows: int, loss: float, seed: int) -> list[bool
 
 
 def main() -> None:
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(initializer=warnings.simplefilter, initargs=("ignore", evalkit.ResultWarning)) as pool:
 
         def show(title: str, names: list[str], trial: Callable[[int], list[bool]]) -> None:
             shares = np.mean(list(pool.map(trial, range(SAMPLES), chunksize=25)), axis=0)

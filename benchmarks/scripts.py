@@ -1,4 +1,4 @@
-"""The scripts that users would write in place of `evalkit metrics FILE`: `python scripts.py sklearn|rapidstats FILE`."""
+"""What users would write in place of `evalkit metrics FILE`: `python scripts.py sklearn|rapidstats FILE`."""
 
 import json
 import sys

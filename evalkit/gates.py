@@ -136,7 +136,7 @@ class Demands:
         return [_judge(rule, model, rule.read(estimates)) for rule in self.rules]
 
     def printed(self, estimates: Mapping[str, Estimate]) -> Estimate | None:
-        return self.printing and self.printing.read(estimates)
+        return self.printing.read(estimates) if self.printing else None
 
 
 def demands(scoring: Scoring, notes: Notes, allowed: Iterable[str] = ("low", "high")) -> Demands:

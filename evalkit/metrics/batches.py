@@ -41,7 +41,7 @@ class Draws:
             counts = threaded(
                 lambda run: np.bincount(codes[run], None if values is None else values[run], size), runs, len(codes)
             )
-            return np.asarray(np.sum(counts, axis=0, dtype=np.float64)[None])
+            return np.array(counts, np.float64).sum(axis=0, keepdims=True)
         weights = self._floats if values is None else self._floats * values
         places = codes + size * np.arange(len(weights))[:, None]
         return np.bincount(places.ravel(), weights.ravel(), size * len(weights)).reshape(-1, size)

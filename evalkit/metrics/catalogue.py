@@ -63,7 +63,9 @@ def f_beta(name: str, beta: float) -> Metric:
 
 
 def top_k(name: str, k: int) -> Metric:
-    return Metric(name, probability.top_k_hits(k), confusion.accuracy, needs="scores", tasks=ONE_LABEL, trials=sum)
+    return Metric(
+        name, probability.top_k_hits(k), confusion.accuracy, needs="scores", tasks=ONE_LABEL, trials=confusion.all_rows
+    )
 
 
 def _label_averages(name: str, formula: confusion.PerClass) -> list[Metric]:
@@ -99,8 +101,10 @@ _of_values = partial(Metric, needs="values", tasks=("regression",))
 _error = partial(_of_values, higher_is_better=False, bounds=UNBOUNDED)
 
 _ENTRIES = [
-    Metric("accuracy", confusion.right_and_wrong, confusion.accuracy, trials=sum),
-    Metric("error_rate", confusion.right_and_wrong, confusion.error_rate, higher_is_better=False, trials=sum),
+    Metric("accuracy", confusion.right_and_wrong, confusion.accuracy, trials=confusion.all_rows),
+    Metric(
+        "error_rate", confusion.right_and_wrong, confusion.error_rate, higher_is_better=False, trials=confusion.all_rows
+    ),
     Metric("balanced_accuracy", confusion.class_confusion, confusion.balanced_accuracy, tasks=ONE_LABEL),
     _agreement("mcc", confusion.class_confusion, confusion.mcc, "the truth or the predictions are all one class"),
     _agreement("kappa", confusion.class_confusion, confusion.kappa, _ALL_AGREE),

@@ -99,8 +99,12 @@ def right_and_wrong(rows: Rows) -> tuple[Array, Array]:
     return pooled.tp[:, 0], pooled.fn[:, 0]
 
 
+def all_rows(tally: tuple[Array, Array]) -> Array:
+    return np.asarray(tally[0] + tally[1])
+
+
 def accuracy(tally: tuple[Array, Array]) -> Array:
-    return np.asarray(tally[0] / (tally[0] + tally[1]))
+    return np.asarray(tally[0] / all_rows(tally))
 
 
 def error_rate(tally: tuple[Array, Array]) -> Array:
@@ -135,7 +139,7 @@ f1 = f_beta(1)
 
 
 def hamming_loss(c: Confusion) -> Array:
-    return (c.fp + c.fn) / (c.actual + c.actual_others)
+    return np.asarray((c.fp + c.fn) / (c.actual + c.actual_others))
 
 
 def mean_of_classes(values: Array, weights: Array) -> Array:

@@ -1,10 +1,12 @@
 """Sorting one binary problem once, so that any weighting of its rows can be tallied without sorting again."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from evalkit.data import Array
+from evalkit.metrics.rows import present
 from evalkit.metrics.threads import BLOCK, blocks, threaded
 
 
@@ -19,7 +21,7 @@ class Side:
         """For each member of the batch, the weight of the first 0, 1, 2... rows."""
         running = np.empty((len(weights), len(self.keys) + 1), np.result_type(weights, np.int64))
         running[:, 0] = 0
-        np.cumsum(weights.take(self.rows, axis=1, mode="wrap"), axis=1, out=running[:, 1:])  # type: ignore[arg-type]
+        np.cumsum(weights.take(present(self.rows), axis=1, mode="wrap"), axis=1, out=running[:, 1:])
         return running
 
     def count_above(self, keys: Array) -> tuple[Array, Array]:
@@ -32,9 +34,9 @@ class Side:
         return _search(self.keys, keys, "right")
 
 
-def _search(haystack: Array, needles: Array, side: str) -> Array:
+def _search(haystack: Array, needles: Array, side: Literal["left", "right"]) -> Array:
     if len(needles) <= BLOCK:
-        return haystack.searchsorted(needles, side)  # type: ignore[call-overload,no-any-return]
+        return haystack.searchsorted(needles, side)
     found = np.empty(len(needles), np.intp)
 
     def search_block(run: slice) -> None:

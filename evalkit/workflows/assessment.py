@@ -129,7 +129,8 @@ def _slice_intervals(
 ) -> list[Part]:
     """Each slice is a sample of its own. Its warnings are told once per kind."""
     members = [rows for rows in Parts(column.codes, len(column.values)).members if len(rows)]
-    improved, examples, counts = [], {}, Counter[str]()
+    improved, counts = [], Counter[str]()
+    examples: dict[str, tuple[str, str]] = {}
     for part, rows in zip(parts, members, strict=True):
         own = Notes()
         found = with_intervals(predictions.take(rows), chosen, uncertainty, seed, own, part.metrics)

@@ -86,7 +86,7 @@ class ConfusionMatrix:
             involved = dict.fromkeys([*np.column_stack([self.truth[cells], self.predicted[cells]]).flat, *chosen])
             chosen = np.sort(list(involved)[:_MOST_IN_TABLE])
             title = f"The {len(chosen)} most confused of {len(self.classes):,} classes"
-        return Heatmap(title, "Predicted", "Truth", [self.classes[index] for index in chosen], self.dense(chosen))
+        return Heatmap(title, "Predicted", "Truth", [self.classes[int(index)] for index in chosen], self.dense(chosen))
 
 
 def per_class(rows: Rows, names: Sequence[str], uncertainty: Uncertainty, seed: int) -> dict[str, dict[str, Any]]:

@@ -94,13 +94,13 @@ def panels(space: Space, plotted: Sequence[Plotted]) -> list[Panel]:
         return [
             chart(f"{space.title} curve" + "s" * (len(plotted) > 1) + ", macro average" * bool(first.classes), series)
         ]
-    averages = _model_series(space, first, 0, "macro")
+    averages = []
     for colour, traced in enumerate((one for one in first.curves if one.kind in ("micro", "weighted")), 1):
         averages.append(_line(traced, _legend(space, traced.name, first.areas[f"{space.area}_{traced.name}"]), colour))
     lines = _class_series(space, first) + (_guesses(space, plotted) if space is ROC else [])
     return [
         Chart("Each class against the rest", *space.axis_titles, lines, unit_square=True),
-        chart("Averages", averages),
+        chart("Averages", [*averages, *_model_series(space, first, 0, "macro")]),
     ]
 
 

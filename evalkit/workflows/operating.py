@@ -29,7 +29,7 @@ class Aim:
 
 def _break_even(c: Confusion) -> Array:
     # Precision equals recall where as many rows are predicted positive as are positive.
-    return -np.abs(c.fp - c.fn)
+    return np.asarray(-np.abs(c.fp - c.fn))
 
 
 YOUDEN = Aim("youden", lambda c: c.tp * c.tn - c.fp * c.fn)  # J times a constant, exact for counts

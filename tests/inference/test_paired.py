@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import evalkit
+from evalkit.inference.paired import exact_mcnemar, holm, tango_statistic
+
+
+def two_models(n=400, seed=0, strengths=(1.5, 1.0)):
+    random = np.random.default_rng(seed)
+    truth, shared = random.random(n) < 0.5, random.normal(size=n)
+    logits = [shared + random.normal(size=n) / 2 + strength * (truth - 0.5) for strength in strengths]
+    return truth, {f"m{index}": 1 / (1 + np.exp(-values.round(1))) for index, values in enumerate(logits)}
+
+
+def comparisons(*arrays, **options):
+    return evalkit.compare(*arrays, **options).to_dict()["comparisons"]
+
+
+@pytest.mark.parametrize(("gains", "losses"), [(0, 5), (2, 10), (7, 7), (12, 11), (5200, 5000), (3, 900)])
+def test_mcnemar_is_the_binomial_test(gains, losses):
+    assert exact_mcnemar(gains, losses) == pytest.approx(stats.binomtest(gains, gains + losses).pvalue, rel=1e-8)
+
+
+@pytest.mark.parametrize("null", [-0.3, -0.02, 0.04, 0.2])
+def test_tangos_variance_is_that_of_the_likeliest_table(null):
+    gains, losses, n = 14, 5, 90
+    table = [gains, losses, n - gains - losses]
+    lost = optimize.minimize_scalar(
+        lambda q: -stats.multinomial.logpmf(table, n, [q + null, q, 1 - 2 * q - null]),
+        bounds=(max(0, -null), (1 - null) / 2),
+        options={"xatol": 1e-10},
+    ).x
+    expected = (abs(gains - losses - n * null) - 1) / np.sqrt(n * (2 * lost + null - null**2))
+    assert tango_statistic(gains, losses, n, null) == pytest.approx(expected, rel=1e-5)
+
+
+def test_models_that_never_disagree_on_few_rows_are_not_proved_equal():
+    (found,) = comparisons([0, 1] * 10, {"a": [0, 1] * 10, "b": [0, 1] * 10}, metrics=["accuracy"])
+    assert (found["p_value"], found["verdict"]) == (1, "inconclusive")
+    assert found["low"] < -0.1
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert holm([0.4, None, 0.01]) == [0.8, None, 0.03]
+
+
+def test_paired_delong_from_all_pairs():
+    truth, models = two_models()
+    old, new = (np.sign(scores[truth][:, None] - scores[~truth]) / 2 for scores in models.values())
+    error = np.hypot(stats.sem((new - old).mean(axis=0)), stats.sem((new - old).mean(axis=1)))
+    (found,) = comparisons(truth, None, models, metrics=["roc_auc"])
+    assert (found["low"], found["high"]) == pytest.approx(stats.norm.interval(0.95, (new - old).mean(), error))
+    assert found["p_value"] == pytest.approx(2 * stats.norm.sf(abs((new - old).mean()) / error))
+
+
+def test_the_bootstrap_is_paired_and_verdicts_know_the_direction():
+    truth, models = two_models()
+    gaps = np.square(truth - models["m1"]) - np.square(truth - models["m0"])
+    expected = stats.bootstrap([gaps], np.mean, method="percentile", random_state=0).confidence_interval
+    brier, errors = comparisons(truth, None, models, metrics=["brier", "error_rate"], resamples=4000)
+    assert (brier["low"], brier["high"]) == pytest.approx(tuple(expected), abs=1e-3)
+    assert (brier["test"], brier["verdict"]) == ("bootstrap", "worse")
+    assert errors["low"] < errors["difference"] < errors["high"]
+    assert errors["difference"] == pytest.approx(
+        np.diff([np.mean((scores >= 0.5) != truth) for scores in models.values()])[0]
+    )
+
+
+def test_several_models_are_adjusted_together():
+    truth, models = two_models(strengths=(1.5, 1.3, 1.4))
+    first, second = sorted(comparisons(truth, None, models, metrics=["roc_auc"]), key=lambda one: one["p_value"])
+    assert first["p_adjusted"] == pytest.approx(min(1, 2 * first["p_value"]))
+    assert second["p_adjusted"] == pytest.approx(max(first["p_adjusted"], second["p_value"]))
+
+
+def test_shared_folds_get_the_corrected_t_test(cli):
+    truth, models = two_models()
+    fold = np.arange(400) % 5
+    for (name, scores), names in zip(models.items(), ("ABCDE", "VZXYW"), strict=True):
+        pd.DataFrame({"y_true": truth, "y_score": scores, "part": np.array(list(names))[fold]}).to_csv(f"{name}.csv")
+    right = [(scores >= 0.5) == truth for scores in models.values()]
+    gaps = np.array([right[1][fold == k].mean() - right[0][fold == k].mean() for k in range(5)])
+    error = gaps.std(ddof=1) * np.sqrt(1 / 5 + 1 / 4)
+    (found,) = cli.report("compare m0.csv m1.csv --fold part -m accuracy")["comparisons"]
+    assert found["test"] == "corrected t"
+    assert (found["low"], found["high"]) == pytest.approx(stats.t.interval(0.95, 4, gaps.mean(), error))
+    assert found["p_value"] == pytest.approx(2 * stats.t.sf(abs(gaps.mean()) / error, 4))
+
+
+def test_equally_good_models_rarely_fail_the_gate():
+    names = ["accuracy", "roc_auc", "f1"]
+    outcomes = [
+        evalkit.compare(truth, None, models, metrics=names, fail_if_worse=names, resamples=200).to_dict()["gates"]
+        for truth, models in (two_models(200, seed, (1.2, 1.2)) for seed in range(200))
+    ]
+    assert (np.mean([[not gate["passed"] for gate in gates] for gates in outcomes], axis=0) <= 0.06).all()

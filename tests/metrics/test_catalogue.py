@@ -1,0 +1,205 @@
+"""Every metric against scikit-learn or its definition, and the laws that all of them obey."""
+
+import warnings
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
+from sklearn import metrics as sk
+
+from evalkit.data import Predictions
+from evalkit.metrics import CATALOGUE, Draws, Scorer, lookup, measure, measure_parts, obstacle
+
+TASKS = ("binary", "multiclass", "multilabel", "regression")
+EXTRA = ["f0.5", "f2", "top1_accuracy", "top2_accuracy", "recall[0]", "roc_auc[0]", "average_precision[1]"]
+seeds = st.integers(0, 2**32 - 1)
+
+
+def sample(task, seed, n=40, weighted=False, ties=False, complete=True):
+    random = np.random.default_rng(seed)
+    common = {"weight": random.uniform(0.1, 3, n) if weighted else None, "ordered": True, "n_features": 2}
+    if task == "regression":
+        truth = random.normal(size=n) + 5
+        return Predictions(task, truth, predicted=truth + random.normal(size=n).round(1 if ties else 9), **common)
+    k = 2 if task == "binary" else 4
+    raw = random.integers(1, 4, (n, k)) if ties else random.uniform(0.01, 4, (n, k))
+    common |= {"classes": tuple(map(str, range(k))), "scale": "probability"}
+    if task == "multilabel":
+        truth = random.random((n, k)) < 0.4
+        if complete:
+            truth[:2] = [[True], [False]]
+        return Predictions(task, truth, predicted=raw > 2, scores=raw / 4, **common)
+    truth, scores = random.integers(k, size=n).astype(np.int8), raw / raw.sum(axis=1, keepdims=True)
+    predicted = scores.argmax(axis=1).astype(np.int8)
+    if complete:
+        truth[:k] = predicted[-k:] = range(k)
+    if task == "binary":
+        return Predictions(task, truth, positive=1, predicted=predicted, scores=scores[:, 1], **common)
+    return Predictions(task, truth, predicted=predicted, scores=scores, **common)
+
+
+def available(predictions):
+    return [metric for metric in map(lookup, [*CATALOGUE, *EXTRA]) if not obstacle(metric, predictions)]
+
+
+def values(estimates):
+    return {name: np.nan if found.value is None else found.value for name, found in estimates.items()}
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-9, abs=1e-9, nan_ok=True)
+
+
+def of_values(p):
+    y, guess, w = p.truth, p.predicted, {"sample_weight": p.weight}
+    weight, errors = np.ones(len(y)) if p.weight is None else p.weight, np.abs(y - guess)
+    covariance = np.cov(y, guess, aweights=p.weight)
+    costs = np.abs(errors[:, None] - errors) @ weight  # a median minimises the weighted distance
+    return {
+        "mse": sk.mean_squared_error(y, guess, **w),
+        "rmse": sk.root_mean_squared_error(y, guess, **w),
+        "mae": sk.mean_absolute_error(y, guess, **w),
+        "median_ae": sk.median_absolute_error(y, guess) if p.weight is None else errors[costs.argmin()],
+        "max_error": sk.max_error(y, guess),
+        "mape": sk.mean_absolute_percentage_error(y, guess, **w),
+        "r2": sk.r2_score(y, guess, **w),
+        "adjusted_r2": 1 - (1 - sk.r2_score(y, guess, **w)) * (len(y) - 1) / (len(y) - 3),
+        "pearson_r": covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]),
+    }
+
+
+def of_any_labels(p, hot, scores):
+    y, guess, w = p.truth, p.predicted, {"sample_weight": p.weight}
+    found = {
+        "accuracy": sk.accuracy_score(y, guess, **w),
+        "error_rate": sk.zero_one_loss(y, guess, **w),
+        "recall[0]": sk.recall_score(y, guess, average=None, **w)[0],
+        "roc_auc[0]": sk.roc_auc_score(hot[:, 0], scores[:, 0], **w),
+        "average_precision[1]": sk.average_precision_score(hot[:, 1], scores[:, 1], **w),
+    }
+    for mean in ("micro", "macro", "weighted"):
+        precision, recall, f1, _ = sk.precision_recall_fscore_support(y, guess, average=mean, zero_division=0, **w)
+        found |= {f"precision_{mean}": precision, f"recall_{mean}": recall, f"f1_{mean}": f1}
+        found[f"roc_auc_{mean}"] = sk.roc_auc_score(hot, scores, average=mean, **w)
+        found[f"average_precision_{mean}"] = sk.average_precision_score(hot, scores, average=mean, **w)
+        if mean != "micro":
+            found[f"f1_{mean}_harmonic"] = stats.hmean([precision, recall])
+    return found
+
+
+def of_one_label(p, hot, scores):
+    y, guess, w = p.truth, p.predicted, {"sample_weight": p.weight}
+    weight = np.ones(len(y)) if p.weight is None else p.weight
+    place = (np.argsort(-scores, axis=1, kind="stable") == y[:, None]).argmax(axis=1)
+    chance, came = (p.scores, y == 1) if p.task == "binary" else (scores.max(axis=1), scores.argmax(axis=1) == y)
+    bins = [(chance > low / 10) & (chance <= (low + 1) / 10) for low in range(10)]
+    pairs = [(a, np.isin(y, (a, b))) for a, b in permutations(range(scores.shape[1]), 2)]
+    return {
+        "balanced_accuracy": sk.balanced_accuracy_score(y, guess, **w),
+        "mcc": sk.matthews_corrcoef(y, guess, **w),
+        "kappa": sk.cohen_kappa_score(y, guess, **w),
+        "kappa_quadratic": sk.cohen_kappa_score(y, guess, weights="quadratic", **w),
+        "log_loss": sk.log_loss(y, scores, **w),
+        "brier": np.average(np.square(scores - hot).sum(axis=1), weights=weight) / (2 if p.task == "binary" else 1),
+        "ece": sum(abs(weight[rows] @ (came[rows] - chance[rows])) for rows in bins) / weight.sum(),
+        "roc_auc_ovo": np.mean([sk.roc_auc_score(y[r] == a, scores[r, a], sample_weight=weight[r]) for a, r in pairs]),
+        **{f"top{k}_accuracy": np.average(place < k, weights=weight) for k in (1, 2, 3)},
+    }
+
+
+def of_the_positive_class(p):
+    y, guess, w = p.truth, p.predicted, {"sample_weight": p.weight}
+    fpr, tpr, _ = sk.roc_curve(y, p.scores, **w)
+    return {
+        "precision": sk.precision_score(y, guess, **w),
+        **dict.fromkeys(["recall", "tpr"], sk.recall_score(y, guess, **w)),
+        "specificity": sk.recall_score(y, guess, pos_label=0, **w),
+        "fpr": 1 - sk.recall_score(y, guess, pos_label=0, **w),
+        "npv": sk.precision_score(y, guess, pos_label=0, **w),
+        **{f"f{beta}": sk.fbeta_score(y, guess, beta=beta, **w) for beta in (0.5, 1, 2)},
+        "roc_auc": sk.roc_auc_score(y, p.scores, **w),
+        "average_precision": sk.average_precision_score(y, p.scores, **w),
+        "pr_auc_trapezoid": sk.auc(*sk.precision_recall_curve(y, p.scores, **w)[1::-1]),
+        "ks": np.abs(tpr - fpr).max(),
+    }
+
+
+def oracle(p):
+    if p.task == "regression":
+        return of_values(p)
+    if p.task == "multilabel":
+        hamming = sk.hamming_loss(p.truth, p.predicted, sample_weight=p.weight)
+        return of_any_labels(p, p.truth, p.scores) | {"hamming_loss": hamming}
+    hot = np.eye(len(p.classes))[p.truth]
+    scores = np.column_stack([1 - p.scores, p.scores]) if p.task == "binary" else p.scores
+    found = of_any_labels(p, hot, scores) | of_one_label(p, hot, scores)
+    return found | (of_the_positive_class(p) if p.task == "binary" else {})
+
+
+def test_every_metric_is_checked_on_some_task():
+    assert {metric.name for task in TASKS for metric in available(sample(task, 0))} >= set(CATALOGUE)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@settings(max_examples=12)
+@given(seed=seeds, weighted=st.booleans(), ties=st.booleans())
+def test_values_are_scikit_learns_or_the_definitions(task, seed, weighted, ties):
+    predictions = sample(task, seed, weighted=weighted, ties=ties)
+    assert values(measure(predictions, available(predictions))) == close(oracle(predictions))
+
+
+@pytest.mark.parametrize("task", TASKS)
+@given(seed=seeds, n=st.integers(1, 25), ties=st.booleans())
+def test_laws(task, seed, n, ties):
+    """Also on samples so small that much is undefined."""
+    predictions, random = sample(task, seed, n, ties=ties, complete=False), np.random.default_rng(seed)
+    chosen = [metric for metric in available(predictions) if metric.name != "adjusted_r2"]  # its n counts rows
+    counts = random.integers(0, 4, n)
+    counts[0] += 1
+    with warnings.catch_warnings(action="error"):
+        repeated = values(measure(predictions.take(np.repeat(np.arange(n), counts)), chosen))
+        shuffled = predictions.take(random.permutation(np.repeat(np.arange(n), counts)))
+        assert values(measure(shuffled, chosen)) == close(repeated)
+        for scale in (1.0, 0.1, 1e12):
+            assert values(measure(replace(predictions, weight=counts * scale), chosen)) == close(repeated)
+        scorer, batch = Scorer(predictions), Draws(np.stack([np.ones(n, int), counts]))
+        assert {metric.name: scorer.values(metric, batch)[1] for metric in chosen} == close(repeated)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@settings(max_examples=15)
+@given(seed=seeds, weighted=st.booleans(), ties=st.booleans())
+def test_parts_score_as_their_rows_alone_do(task, seed, weighted, ties):
+    predictions = sample(task, seed, weighted=weighted, ties=ties)
+    codes = np.random.default_rng(seed).choice([0, 2, 3, 4], 40, p=[0.6, 0.3, 0.05, 0.05])
+    chosen = available(predictions)
+    for code, found in enumerate(measure_parts(predictions, chosen, codes, 5)):
+        rows = np.flatnonzero(codes == code)
+        expected = values(measure(predictions.take(rows), chosen)) if len(rows) else dict.fromkeys(found, np.nan)
+        assert values(found) == close(expected)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@settings(max_examples=10)
+@given(seed=seeds)
+def test_logits_score_as_their_probabilities_do(task, seed):
+    predictions = sample(task, seed)
+    shift = np.random.default_rng(seed).normal(scale=9, size=(40, 1))
+    logits = special.logit(predictions.scores) if task == "binary" else np.log(predictions.scores) + shift
+    as_logits = replace(predictions, scores=logits, scale="logit")
+    assert values(measure(as_logits, available(as_logits))) == close(oracle(predictions))
+
+
+@pytest.mark.parametrize(("task", "ties"), [("binary", False), ("binary", True), ("regression", False)])
+def test_enough_rows_for_blocks_and_threads(task, ties):
+    predictions = sample(task, 0, 600_000, ties=ties)
+    y, scores, guess = predictions.truth, predictions.scores, predictions.predicted
+    expected = {"r2": sk.r2_score(y, guess), "mae": sk.mean_absolute_error(y, guess)}
+    if task == "binary":
+        expected = {"roc_auc": sk.roc_auc_score(y, scores), "log_loss": sk.log_loss(y, scores)}
+        expected |= {"mcc": sk.matthews_corrcoef(y, guess), "average_precision": sk.average_precision_score(y, scores)}
+    assert values(measure(predictions, [lookup(name) for name in expected])) == close(expected)

@@ -1,0 +1,114 @@
+from pathlib import Path
+
+import pytest
+
+PAIR = "compare $S/new.csv $S/old.csv"  # the baseline is the better model
+NINE_OF_TEN = "y_true,y_pred,site\n" + "1,1,a\n0,0,a\n" * 3 + "1,1,b\n0,0,b\n0,0,b\n1,0,b\n"
+
+
+@pytest.fixture
+def scores(cli):
+    Path("p.csv").write_text(NINE_OF_TEN)
+    return lambda options, status=0: cli.report(f"metrics p.csv {options}", status)
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        ("accuracy>=0.9", 0),
+        ("accuracy > 0.9", 1),
+        ("error_rate<=1e-1", 0),
+        ("error_rate<.1", 1),
+        ("accuracy.low>=0.6", 1),
+        ("accuracy.high>=0.98", 0),
+        ("f0.5.low>=0", 0),
+        ("recall[0]>=1", 0),
+        ("recall[1].low>=0.8", 1),
+    ],
+)
+def test_rules(scores, rule, status):
+    (gate,) = scores(f"-m mcc --require '{rule}'", status)["gates"]
+    assert (gate["rule"], gate["passed"]) == (rule, status == 0)
+
+
+def test_the_worst_slice_follows_the_metrics_direction(scores):
+    gates = scores("--by site --require 'accuracy.worst>=0.8' --require 'error_rate.worst<=0.3'", 1)["gates"]
+    assert [(gate["value"], gate["passed"]) for gate in gates] == [(0.75, False), (0.25, True)]
+    assert "'b'" in gates[0]["message"]
+
+
+def test_an_undefined_value_or_slice_fails(cli):
+    Path("p.csv").write_text("y_true,y_score,site\n1,.9,a\n0,.1,a\n1,.8,b\n")
+    (gate,) = cli.report("metrics p.csv --by site --require 'roc_auc.worst>=0'", 1)["gates"]
+    assert gate["value"] is None
+    assert "'b'" in gate["message"]
+    cli("metrics p.csv --require 'roc_auc.low>=0'", 1)
+
+
+def test_a_label_may_hold_an_operator(cli):
+    Path("p.csv").write_text("y_true,y_pred\n<=50K,<=50K\n>50K,<=50K\n")
+    gates = cli.report("metrics p.csv --require 'recall[<=50K]>=1' --require 'recall[>50K]>0'", 1)["gates"]
+    assert [gate["passed"] for gate in gates] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("rule", "hint"),
+    [
+        ("accuracy", "quote"),
+        ("accuracy=0.9", ">="),
+        ("accuracy=>0.9", ">="),
+        ("accuracy>=nan", "number"),
+        ("accuracy>=0,9", "number"),
+        ("acuracy>=0.9", "'accuracy'"),
+        ("accuracy.lo>=0.9", "accuracy"),
+        ("error_rate<=5", "share"),
+        ("accuracy.worst>=0.9", "--by"),
+        ("accuracy.difference>=0", "compare"),
+        ("ece.high<=0.1", "no interval"),
+    ],
+)
+def test_a_slip_is_an_error(cli, rule, hint):
+    cli.refuses(f"metrics $S/new.csv --require '{rule}'", hint)
+
+
+def test_a_rule_that_points_the_wrong_way(cli, scores):
+    assert [warning["code"] for warning in scores("--require 'error_rate>=0.05'")["warnings"]] == ["gate_direction"]
+    assert not scores("--require 'accuracy>=0.5' --require 'accuracy<=0.99'")["warnings"]
+    cli.refuses(f"{PAIR} --require 'log_loss.difference.low>=-0.01'", "log_loss.difference.high<=0.01")
+
+
+def test_print_reads_what_a_rule_can(cli, scores):
+    assert float(cli("metrics p.csv --by site --print accuracy.worst").out) == 0.75
+    assert float(cli(f"{PAIR} --print accuracy.difference").out) == pytest.approx(-28 / 569)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "error_rate", "f1", "brier"])
+def test_proof_of_harm_and_its_margin(cli, metric):
+    def message(margin, status):
+        return cli.report(f"{PAIR} -m {metric} --fail-if-worse {metric} --margin {margin}", status)["gates"][0][
+            "message"
+        ]
+
+    assert message(0, 1).startswith("worse")
+    assert message(0.01, 1).startswith("worse")
+    assert message(0.05, 0).startswith("inconclusive")
+    assert message(0.2, 0).startswith("no worse")
+
+
+def test_proof_of_no_harm_spares_the_baseline(cli):
+    rule = "--require 'roc_auc.difference.low>=-0.005' --require 'accuracy>=0.95'"
+    assert {gate["model"] for gate in cli.report(f"{PAIR} {rule}", 1)["gates"]} == {"old"}
+    cli(f"compare $S/old.csv $S/new.csv {rule}")
+
+
+@pytest.mark.parametrize(
+    ("options", "hint"),
+    [
+        ("--margin 0.1", "--fail-if-worse"),
+        ("--fail-if-worse ece", "cannot test"),
+        ("--fail-if-worse accuracy --margin 2", "share"),
+        ("--fail-if-worse f1 --level 0.999", "--resamples 2000"),
+    ],
+)
+def test_a_harm_gate_that_could_never_fail_is_refused(cli, options, hint):
+    cli.refuses(f"{PAIR} {options}", hint)
