@@ -13,7 +13,7 @@ from evalkit.data import Array, Dataset, Notes
 from evalkit.errors import InputError, counted, listing, quoted
 from evalkit.limits import require_memory
 from evalkit.options import Features
-from evalkit.readers import names
+from evalkit.readers import cells, names
 from evalkit.readers.dataset_inputs import Inputs
 from evalkit.readers.features import Feature, as_objects, read_feature, read_numbers
 from evalkit.readers.table import Table
@@ -145,8 +145,13 @@ def _named_outright(table: Table, options: Features) -> set[str]:
 def _load(table: Table, chosen: Collection[str], as_text: Collection[str]) -> None:
     size = 24.0 * len(table) * len(chosen)  # as read, as a frame, and as encoded
     require_memory(size, f"Reading {counted(len(chosen), 'column')} of {table.name}", "Choose some with --features.")
-    text = {name for name in chosen if name in as_text or table.kind(name) == "text"}
+    text = {name for name in chosen if name in as_text or _starts_as_text(table, name)}
     table.load(text, [name for name in chosen if name not in text])
+
+
+def _starts_as_text(table: Table, name: str) -> bool:
+    """A hint that saves a second pass, from so few cells that it costs nothing on a wide table."""
+    return any(cells.number(text) is None and not cells.is_missing(text) for text in table.head(name)[:3])
 
 
 def _without_ids(found: dict[str, Feature], inputs: Inputs, notes: Notes) -> dict[str, Feature]:

@@ -1,6 +1,8 @@
 """From the options to a Plan."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from evalkit.data import Array, Dataset, Notes, Split
 from evalkit.errors import InputError, counted, quoted
 from evalkit.limits import require_few_fits, require_memory
 from evalkit.options import Splitting
+from evalkit.splits.aside import run_aside
 from evalkit.splits.methods import Cut, Cutter
 from evalkit.splits.plan import Plan, load_plan
 from evalkit.splits.scheme import Scheme, given_flags, resolve
@@ -20,14 +23,26 @@ _NO_THIRD_PART = (
 )
 
 
-def make_plan(dataset: Dataset, splitting: Splitting, seed: int, notes: Notes, *, three_way: bool = False) -> Plan:
-    """The splits that the options ask for, or the saved plan that they name. `three_way` allows validation rows."""
+def make_plan(
+    dataset: Dataset,
+    splitting: Splitting,
+    seed: int,
+    notes: Notes,
+    *,
+    three_way: bool = False,
+    meanwhile: Callable[[], object] | None = None,
+) -> Plan:
+    """The splits that the options ask for, or the saved plan that they name.
+
+    `three_way` allows validation rows. `meanwhile` is slow work of the caller's that may be done early, side by side.
+    """
     if splitting.plan is not None:
         return _saved(splitting.plan, dataset, splitting, notes, three_way)
     if splitting.valid_size is not None and not three_way:
         raise InputError(f"Leave out --valid-size: {_NO_THIRD_PART}")
     scheme = resolve(splitting, dataset)
-    splits, stratified = _cut(dataset, np.arange(len(dataset)), scheme, seed)
+    cut = partial(_cut, replace(dataset, features=None, ids=None), np.arange(len(dataset)), scheme, seed)
+    splits, stratified = run_aside(cut, None if scheme.method == "loo" else meanwhile)
     if scheme.stratify and not stratified:
         scheme = replace(scheme, stratify=False)
         notes.warn(

@@ -25,6 +25,7 @@ from evalkit.workflows.cv_folds import (
     FoldScorer,
     Scores,
     baseline_scores,
+    engine_import,
     held_out_columns,
     mean_scores,
     train_folds,
@@ -45,10 +46,10 @@ def cross_validate(
 ) -> Findings:
     """`curves` records each epoch's loss for the picture, which takes time."""
     asked = gates.demands(scoring, notes)
-    plan = make_plan(dataset, splitting, randomness.seed, notes)
+    plan = make_plan(dataset, splitting, randomness.seed, notes, meanwhile=engine_import(training))
     dataset = plan.dataset
     check_data(dataset, plan.splits, notes)
-    with Trainer(dataset, training, notes) as trainer:
+    with Trainer(dataset, training, notes, seed=randomness.seed) as trainer:
         params = trainer.params()
         scorer = FoldScorer(dataset, trainer, scoring.metrics, asked.metrics)
         folds, whole = train_folds(trainer, plan, scorer, params, randomness.seed, curves, progress)

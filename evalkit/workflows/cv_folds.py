@@ -1,7 +1,9 @@
 """Training one model on each split, and scoring each on its training and test rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,9 +13,11 @@ from evalkit.data import Array, Coded, Dataset, Estimate, Predictions, Progress,
 from evalkit.diagnostics.results import baseline
 from evalkit.errors import InputError
 from evalkit.limits import require_memory
+from evalkit.options import Training
 from evalkit.splits import Plan
 from evalkit.training.contract import Fit, FitResult, Output
 from evalkit.training.heldout import as_predictions, joined, pool, split_seed
+from evalkit.training.params import BUILT_IN
 from evalkit.training.trainer import Trainer
 
 Scores: TypeAlias = Mapping[str, Estimate]
@@ -100,6 +104,12 @@ def held_out_columns(dataset: Dataset, splits: Sequence[Split], held_out: Predic
     rows = np.concatenate([np.empty(0, int), *(split.test for split in splits)])
     numbered = replace(held_out, row=rows if dataset.kept is None else np.flatnonzero(dataset.kept)[rows])
     return prediction_columns(numbered, repeat, fold, dataset.ids and dataset.ids.take(rows))
+
+
+def engine_import(training: Training) -> Callable[[], object] | None:
+    """What loads torch for a built-in model, the one kind that has no other use for scikit-learn."""
+    is_built_in = training.model in tuple(BUILT_IN) or (training.model is None and training.params_from is None)
+    return partial(import_module, "evalkit.training.engine") if is_built_in else None
 
 
 def train_folds(

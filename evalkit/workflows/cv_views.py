@@ -43,6 +43,9 @@ def _summary(plan: Plan, body: Mapping[str, Any], level: float) -> Table:
         columns = {"mean ± std": body["metrics"], "pooled": body["pooled"]}
     baseline = {name: found for name, found in body["baseline"].items() if found.value is not None}
     table = metric_table("Held-out scores", columns | {"baseline": baseline}, level)
+    if not table.headers[-1]:  # the rule of thumb goes beside the score that it reads, not beside the baseline
+        headers, *rows = ([*row[:2], row[-1], *row[2:-1]] for row in (table.headers, *table.rows))
+        table = replace(table, headers=[str(header) for header in headers], rows=rows)
     constant = "the mean" if plan.dataset.task == "regression" else "the most common class"
     return replace(table, caption=f"The baseline always predicts {constant}. {table.caption}".strip())
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -227,3 +229,20 @@ def test_learning_curves_are_drawn(cli):
 )
 def test_what_cv_cannot_do_is_refused(cli, options, words):
     cli.refuses(f"cv {IRIS} {options}", words)
+
+
+FRESH = """
+import sys
+from evalkit.cli import run
+run(sys.argv[1:])
+print("sklearn" in sys.modules, file=sys.stderr)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_fresh_process_cuts_the_same_rows_without_importing_scikit_learn(cli, samples):
+    options = "--target species -k 3 --repeats 2 --epochs 1 --device cpu"
+    line = [sys.executable, "-c", FRESH, "cv", samples / "iris.csv", *options.split(), "--predictions", "fresh.csv"]
+    assert subprocess.run(line, capture_output=True, text=True).stderr.endswith("False\n")
+    cli(f"cv $S/iris.csv {options} --predictions here.csv")
+    assert pd.read_csv("fresh.csv")["row"].equals(pd.read_csv("here.csv")["row"])
