@@ -94,4 +94,4 @@ def mean_over(estimates: Sequence[Estimate]) -> Estimate:
     values = [fold.value for fold in estimates if fold.value is not None]
     if missing := [fold for fold in estimates if fold.value is None]:
         return Estimate(None, reason=f"undefined in {len(missing):,} of {len(estimates):,} folds: {missing[0].reason}")
-    return Estimate(statistics.fmean(values), std=float(np.std(values, ddof=1)) if len(values) > 1 else None)
+    return Estimate(statistics.fmean(values), std=statistics.stdev(values) if len(values) > 1 else None)

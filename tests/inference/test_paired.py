@@ -60,7 +60,7 @@ def test_the_bootstrap_is_paired_and_verdicts_know_the_direction():
     truth, models = two_models()
     gaps = np.square(truth - models["m1"]) - np.square(truth - models["m0"])
     expected = stats.bootstrap([gaps], np.mean, method="percentile", random_state=0).confidence_interval
-    brier, errors = comparisons(truth, None, models, metrics=["brier", "error_rate"], resamples=4000)
+    brier, errors = comparisons(truth, None, models, metrics=["brier", "error_rate"], resamples=20_000)
     assert (brier["low"], brier["high"]) == pytest.approx(tuple(expected), abs=1e-3)
     assert (brier["test"], brier["verdict"]) == ("bootstrap", "worse")
     assert errors["low"] < errors["difference"] < errors["high"]
