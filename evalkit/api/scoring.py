@@ -169,6 +169,6 @@ def _by_name(models: Any) -> Mapping[str, Values]:
 def _model(given: Mapping[str, Any], notes: Notes, name: str, y_pred: Values, y_score: Values) -> Predictions:
     if not isinstance(given.get("by"), Mapping | None):
         raise InputError("by takes a dict of columns by name, as in by={'site': sites}.")
-    options = (filled(Truth, given), filled(Predicted, given))
+    truth, predicted = filled(Truth, given), filled(Predicted, given)
     columns = {role: given.get(role) for role in ("weight", "group", "by", "fold")}
-    return predictions_from(given["y_true"], y_pred, y_score, *options, notes, name=name, **columns)
+    return predictions_from(given["y_true"], y_pred, y_score, truth, predicted, notes, name=name, **columns)

@@ -31,6 +31,6 @@ stages:
 plots:
   - metrics.png
   - roc.csv:
-      template: simple
+      template: scatter # the file holds the pooled curve and each fold's
       x: fpr
       y: tpr

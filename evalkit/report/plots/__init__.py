@@ -53,7 +53,7 @@ def _arrange(figure: Figure, drawn: Sequence[Axes]) -> None:
     for at, axes in enumerate(drawn):
         extent = axes.get_tightbbox()
         assert extent is not None
-        left, bottom, right, top = extent.extents / DOTS_PER_INCH
+        left, bottom, right, top = np.array(extent.extents) / DOTS_PER_INCH
         reach[divmod(at, columns)] = np.array([-left, sizes[at][1] - bottom, right, top - sizes[at][1]]) + PADDING
     (lefts, _, rights, _), (_, downs, _, ups) = reach.max(axis=0).T, reach.max(axis=1).T
     page = np.array([(lefts + rights).sum(), (ups + downs).sum()])

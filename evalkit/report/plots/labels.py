@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -27,7 +28,12 @@ def add_legend(axes: Axes, entries: Sequence[tuple[str, Artist]]) -> None:
         extent = axes.xaxis.get_tightbbox()
         corner, shift = (0, 0), (0, (extent.y0 if extent else 0) / axes.figure.dpi - 0.08)
     anchor = axes.transAxes + ScaledTranslation(*shift, axes.figure.dpi_scale_trans)
-    place = {"loc": "upper left", "bbox_to_anchor": corner, "bbox_transform": anchor, "borderaxespad": 0}
+    place: dict[str, Any] = {
+        "loc": "upper left",
+        "bbox_to_anchor": corner,
+        "bbox_transform": anchor,
+        "borderaxespad": 0,
+    }
     legend = axes.legend([artist for _, artist in entries], ["-"] * len(labels), ncols=columns, **place)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)  # given to legend(), a label that starts with an underscore would vanish

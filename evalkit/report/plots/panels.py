@@ -83,8 +83,15 @@ def _series(axes: Axes, series: Series, width: float) -> None:
     if series.style in ("points", "marker"):
         axes.vlines(series.x, series.low, series.high, colors=colour, linewidth=0.9, alpha=0.6)
     else:
-        step = "pre" if series.steps else None
-        axes.fill_between(series.x, series.low, series.high, step=step, color=colour, alpha=0.16, linewidth=0)
+        axes.fill_between(
+            series.x,
+            series.low,
+            series.high,
+            step="pre" if series.steps else None,
+            color=colour,
+            alpha=0.16,
+            linewidth=0,
+        )
 
 
 def _heatmap(axes: Axes, heatmap: Heatmap) -> None:
