@@ -6,15 +6,18 @@ weight, which makes the two equal for any mean over rows, and for other metrics 
 shifted by the gap between its own two scores.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import methodcaller
 
 import numpy as np
 
 from evalkit.data import Array, Estimate, Notes, Predictions
 from evalkit.inference.intervals import Percentiles, count_units, warn_of_weak_intervals
 from evalkit.inference.resampling import draw_counts, resample_metrics, units
-from evalkit.metrics import Draws, Metric, Scorer, obstacle
+from evalkit.metrics import Draws, Metric, Scorer
+from evalkit.metrics.threads import threaded
 from evalkit.options import Uncertainty
 
 _CELLS_AT_ONCE = 2**22  # of the predictions of candidates that share one pass over the resamples
@@ -63,11 +66,12 @@ class Correction:
             return
         objective, rows = self._metrics[:1], next(iter(self._waiting.values())).held_out
         weight, sign = _row_weights(rows, self._by_fold), 1 if objective[0].higher_is_better else -1
-        rivals = {number: _Resampled(entrant, objective, weight) for number, entrant in self._waiting.items()}
+        rivals = [_Resampled(entrant, objective, weight) for entrant in self._waiting.values()]
         for part, counts in self._resamples(rows):
-            drawn, lead, leader = Draws(counts * weight), self._lead[part], self._leader[part]
-            for number, rival in rivals.items():
-                values = sign * rival.values(drawn)[:, 0]
+            score = methodcaller("values", Draws(counts * weight))
+            lead, leader = self._lead[part], self._leader[part]
+            for number, found in zip(self._waiting, threaded(score, rivals, counts.size * len(rivals)), strict=True):
+                values = sign * found[:, 0]
                 ahead = (values > lead) | ((values == lead) & (number < leader))
                 lead[ahead], leader[ahead] = values[ahead], number
         known = self._leaders | self._waiting
@@ -116,11 +120,13 @@ class _Resampled:
     def __init__(self, entrant: _Entrant, metrics: Sequence[Metric], weight: Array) -> None:
         self._scorer, self._metrics = Scorer(replace(entrant.held_out, weight=None)), metrics
         rows = self._scorer.rows(Draws(weight[None]))
-        self._shifts = {
-            metric.name: reported - self._scorer.apply(metric, rows)[0]
-            for metric in metrics
-            if (reported := entrant.scores[metric.name].value) is not None and not obstacle(metric, entrant.held_out)
-        }
+        self._shifts = {}
+        for metric in metrics:
+            reported = entrant.scores[metric.name].value
+            if reported is not None:
+                pooled = self._scorer.apply(metric, rows)[0]
+                equal = math.isclose(reported, pooled, rel_tol=1e-12)  # rounding must not break ties
+                self._shifts[metric.name] = 0 if equal else reported - pooled
 
     def values(self, draws: Draws) -> Array:
         """A row for each draw and a column for each metric, NaN where undefined."""

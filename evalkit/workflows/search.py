@@ -52,7 +52,7 @@ def search(
     asked, seed = gates.demands(scoring, notes), randomness.seed
     check_options(searching, training)
     plan = make_plan(dataset, splitting, seed, notes)
-    trainer = load_trainer(plan.dataset, training, searching, notes)
+    trainer = load_trainer(plan.dataset, training, searching, seed, notes)
     design = design_search(plan, trainer, splitting, searching, seed, notes)
     if asked.quantities and design.strategy.adaptive and not (design.outer or (test and test[1])):
         raise InputError(
@@ -145,5 +145,5 @@ def _interruptible(contest: Contest, journal: str | None) -> Iterator[None]:
 def _asides(asked: gates.Demands, outcome: Outcome, runner: Runner) -> list[str]:
     asides = [f"Took {runner.resumed:,} of {counted(runner.finished, 'fit')} from the journal."] * bool(runner.resumed)
     if readers := ["gates"] * bool(asked.rules) + ["--print"] * bool(asked.printing):
-        asides.append(f"Score read by {' and '.join(readers)}: {next(iter(outcome.honest))}, the most honest at hand.")
+        asides.append(f"For {' and '.join(readers)}: the {next(iter(outcome.honest))} score, the most honest at hand.")
     return asides

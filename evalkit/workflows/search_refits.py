@@ -98,7 +98,7 @@ def refit_winner(
     if labelled:
         check_duplicates(both, plan.splits, notes)
     fits, scope = fits_for([winner.params], both, plan.splits, seed), data_digest(both) if runner.journal else ""
-    with Trainer(both, training, notes, example=winner.candidate) as trainer:
+    with Trainer(both, training, notes, seed=seed, example=winner.candidate) as trainer:
         (result,) = runner.run(trainer, fits, scope)
     if result.failure:
         notes.warn(

@@ -1,7 +1,7 @@
 """Everything that `search` settles, and may refuse, before it trains."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,15 +48,24 @@ def check_options(searching: Searching, training: Training) -> None:
         raise InputError("--test-labels needs --test FILE, the features of the same rows.")
 
 
-def load_trainer(dataset: Dataset, training: Training, searching: Searching, notes: Notes) -> Trainer:
-    """The model is inspected with one candidate. If it cannot be made with the first, another may do."""
-    errors = []
-    for example in draw(parse_space(searching.space or {}), 3, seed=0):
+def load_trainer(dataset: Dataset, training: Training, searching: Searching, seed: int, notes: Notes) -> Trainer:
+    """The model is inspected with a few candidates: one may fail, and only some may give probabilities."""
+    examples = draw(parse_space(searching.space or {}), 3, seed=0)
+    errors: list[InputError] = []
+    for example in examples:
         try:
-            return Trainer(dataset, training, notes, example=example)
+            trainer = Trainer(dataset, training, notes, seed=seed, example=example)
+            break
         except InputError as error:
             errors.append(error)
-    raise errors[0]
+    else:
+        raise errors[0]
+    for example in examples if dataset.classes and trainer.gives in ("rank", None) else ():
+        with suppress(InputError):
+            fixed = replace(training, params={**(training.params or {}), **example})
+            if (richer := Trainer(dataset, fixed, notes, seed=seed)).gives == "probability":
+                return richer
+    return trainer
 
 
 def design_search(

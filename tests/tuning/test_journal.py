@@ -1,0 +1,177 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+
+from evalkit.data import Dataset
+from evalkit.errors import InputError
+from evalkit.training.contract import FitResult, Output
+from evalkit.tuning.identity import data_digest
+from evalkit.tuning.journal import open_journal
+
+VERSION_1 = Path(__file__).parent / "version1"
+SEARCH = (
+    "search data.csv --target y -k 3 --no-shuffle --no-stratify --no-standardize --resamples 50 -m accuracy"
+    " --model model.py:Logged --space n_neighbors=1,3,5,7"
+)
+
+
+@pytest.fixture(autouse=True)
+def folder(cli):
+    for name in ("data.csv", "model.py"):
+        shutil.copy(VERSION_1 / name, name)
+
+
+def fits_trained():
+    log = Path("fits.log")
+    count = len(log.read_text()) if log.exists() else 0
+    log.unlink(missing_ok=True)
+    return count
+
+
+def test_a_version_1_journal_is_still_read(cli):
+    shutil.copy(VERSION_1 / "journal", "journal")
+    report = cli.report(f"{SEARCH} --journal journal")
+    assert fits_trained() == 0
+    data = pd.read_csv("data.csv")
+    for candidate in report["candidates"]:
+        expected = cross_val_score(KNeighborsClassifier(**candidate["params"]), data[["a", "b"]], data.y, cv=KFold(3))
+        assert candidate["metrics"]["accuracy"]["value"] == pytest.approx(expected.mean())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_killed_search_goes_on_to_the_same_bytes(cli):
+    whole = cli(f"{SEARCH} --nested 2 --json -").out
+    total = fits_trained()
+    command = [sys.executable, "-m", "evalkit", *SEARCH.split(), "--nested", "2", "--journal", "j"]
+    killed = subprocess.run(command, env={**os.environ, "STOP": "SIGKILL:17"}, capture_output=True, check=False)
+    assert (killed.returncode, fits_trained()) == (-signal.SIGKILL, 17)
+    resumed = cli(f"{SEARCH} --nested 2 --journal j --json -")
+    assert resumed.out == whole
+    assert "one neighbour is few" in whole  # that warning came from the journal
+    assert fits_trained() == total - 17
+    assert f"Took 17 of {total} fits" in resumed.err
+
+
+def test_ctrl_c_gives_the_best_so_far_and_the_way_on(cli, monkeypatch):
+    monkeypatch.setenv("STOP", "SIGINT:7")
+    message = " ".join(cli(f"{SEARCH} --journal j", status=130).err.split())
+    assert "best of 2 candidates so far is n_neighbors=" in message
+    assert "run the same command" in message
+    assert fits_trained() == 7
+    assert "--journal PATH" in cli(SEARCH, status=130).err
+    fits_trained()
+    monkeypatch.delenv("STOP")
+    cli(f"{SEARCH} --journal j")
+    assert fits_trained() == 5
+
+
+@pytest.mark.parametrize("strategy", ["random", "halving", "tpe"])
+def test_a_torn_stack_resumes_to_the_same_bytes(cli, strategy):
+    line = f"search data.csv --target y -k 2 --epochs 6 --space lr=1e-3:1:log --trials 10 --strategy {strategy}"
+    whole = cli(f"{line} --test data.csv --resamples 50 --journal j --json -").out
+    saved = Path("j").read_bytes()
+    Path("j").write_bytes(saved[: len(saved) // 2])
+    assert cli(f"{line} --test data.csv --resamples 50 --journal j --json -").out == whole
+    assert Path("j").read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("change", "what"),
+    [
+        ("--seed 1", "seed"),
+        ("-k 2", "splits"),
+        ("--nested 2", "splits"),
+        ("-p p=1", "parameters"),
+        ("--space p=1,2", "space"),
+        ("--trials 2", "strategy"),
+        ("--drop a", "data"),
+        ("--standardize", "model"),
+    ],
+)
+def test_a_journal_of_other_settings_is_refused_and_untouched(cli, change, what):
+    torn = (VERSION_1 / "journal").read_bytes()[:-9]
+    Path("j").write_bytes(torn)
+    cli.refuses(f"{SEARCH} {change} --journal j", "journal", what)
+    assert Path("j").read_bytes() == torn
+
+
+@pytest.mark.parametrize(("name", "more", "what"), [("model.py", "# new\n", "model"), ("data.csv", "0,0,x\n", "data")])
+def test_a_journal_of_other_code_or_data_is_refused(cli, name, more, what):
+    shutil.copy(VERSION_1 / "journal", "j")
+    Path(name).write_text(Path(name).read_text() + more)
+    cli.refuses(f"{SEARCH} --journal j", f"differs in its {what}")
+
+
+def test_a_finished_journal_serves_other_metrics_and_each_test_file_is_its_own(cli):
+    shutil.copy(VERSION_1 / "journal", "j")
+    pd.read_csv("data.csv").assign(a=9.0, b=9.0).to_csv("far.csv", index=False)
+    near, far = (cli.report(f"{SEARCH} -m mcc --test {name} --journal j")["test"] for name in ("data.csv", "far.csv"))
+    assert fits_trained() == 2
+    assert near["accuracy"]["value"] > far["accuracy"]["value"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    "content", [b"notes\n", b"no line end", b"\x80\x04pickle", b"[]\n", b"[" * 99_999, b'{"evalkit_journal": 2}\n']
+)
+def test_another_kind_of_file_is_refused_and_untouched(content):
+    Path("j").write_bytes(content)
+    with pytest.raises(InputError, match="left as it is"), open_journal("j", {}):
+        pass
+    assert Path("j").read_bytes() == content
+
+
+def test_a_path_that_cannot_be_a_journal_is_refused_before_any_fit(cli):
+    cli.refuses(f"{SEARCH} --journal .", "journal")
+    cli.refuses(f"{SEARCH} --journal data.csv/j", "data.csv")
+    assert fits_trained() == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no lock")
+def test_two_searches_cannot_share_a_journal(cli):
+    with open_journal("j", {}):
+        cli.refuses(f"{SEARCH} --journal j", "Another search")
+
+
+RESULTS = {
+    "a": FitResult(0, Output(np.array([1, 0]), np.array([[0.1, -np.inf], [3, 4]], "f4"), "logit"), warnings=("é",)),
+    "b": FitResult(0, failure="It diverged.", diverged=True),
+}
+
+
+def test_a_cut_at_any_byte_loses_only_the_torn_fit():
+    with open_journal("j", {"data": "d"}) as journal:
+        journal.write(RESULTS | {"c": FitResult(0, failure="MemoryError.")})
+    whole = Path("j").read_bytes()
+    for size in range(len(whole) + 1):
+        Path("j").write_bytes(whole[:size])
+        with open_journal("j", {"data": "d"}) as journal:
+            assert sum(key in journal for key in "abc") == max(0, whole[:size].count(b"\n") - 1)
+            journal.write({key: result for key, result in RESULTS.items() if key not in journal})
+            assert [repr(journal.read(key, 0)) for key in RESULTS] == list(map(repr, RESULTS.values()))
+        assert Path("j").read_bytes() == whole
+
+
+def test_a_damaged_line_costs_only_its_own_fit():
+    with open_journal("j", {}) as journal:
+        journal.write(RESULTS)
+    Path("j").write_bytes(Path("j").read_bytes().replace(b"logit", b"rank "))
+    with open_journal("j", {}) as journal:
+        assert ("a" in journal, "b" in journal) == (False, True)
+
+
+def test_the_data_fingerprint_follows_values_and_not_how_they_are_stored():
+    def fingerprint(**columns):
+        return data_digest(Dataset("regression", np.zeros(3), features=pd.DataFrame(columns)))
+
+    plain = fingerprint(n=[1.0, 2.0, np.nan], t=np.array(["b", None, "a"], object))
+    assert plain == fingerprint(n=pd.array([1, 2, None]), t=pd.Categorical(["b", None, "a"]))
+    assert plain != fingerprint(n=[1.0, 2.0, np.nan], t=["b", "a", "a"])
