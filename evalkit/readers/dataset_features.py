@@ -87,7 +87,7 @@ def _source(table: Table, name: str) -> tuple[str, int | None] | None:
 
 def _more_values(table: Table, name: str, item: int | None, numeric: bool, used: bool) -> Array:
     if not numeric or (not used and table.try_numbers(name) is None):
-        return as_objects(table.text(name))
+        return as_objects(table.text(name), used)
     numbers = read_numbers(table, name)
     if (numbers.ndim == 1) != (item is None) or (item is not None and item >= numbers.shape[1]):
         raise InputError(

@@ -45,7 +45,7 @@ def read_feature(table: Table, name: str, *, insist: bool = False, category: boo
     kind = _text_kind(name, column)
     if (insist or category) and kind != "empty" and len(column.values) <= MOST_LEVELS:
         kind = "category"
-    return Feature(kind, as_objects(column), mixed and kind == "category")
+    return Feature(kind, as_objects(column, kind == "category"), mixed and kind == "category")
 
 
 def read_numbers(table: Table, name: str) -> Array:
@@ -54,7 +54,10 @@ def read_numbers(table: Table, name: str) -> Array:
     return table.numbers(name) if numbers is None else numbers
 
 
-def as_objects(column: Coded) -> Array:
+def as_objects(column: Coded, is_category: bool) -> Array:
+    """Each row's text. In a category, the kind of space between words makes no new level."""
+    if is_category:
+        column = columns.respelled(column, lambda text: " ".join(text.split()))
     values: Array = np.array([np.nan if text in _NO_CATEGORY else text for text in column.values], object)[column.codes]
     return values
 
@@ -96,7 +99,7 @@ def _number_kind(name: str, numbers: Array) -> Kind:
         return "empty"
     if numbers.ndim == 1 and names.is_id(name) and columns.is_whole(numbers):
         return "id" if len(np.unique(numbers)) > max(0.9 * len(numbers), FEWEST_IDS - 1) else "number"
-    if _DATE_NAME.search(name) and np.nanmin(numbers) >= 19000101:  # 20240531, or seconds since 1970
+    if _DATE_NAME.search(name) and np.nanmin(numbers) > 10_000:  # a spreadsheet's 45443, 20240531, or Unix time
         return "date"
     return "number"
 

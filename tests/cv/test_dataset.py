@@ -67,6 +67,7 @@ def test_numbers_booleans_and_categories_with_gaps(read, notes):
         ("day", cycle("5/1/2024 10:30", "5/2/2024 9:00"), "unused_column"),
         ("day", cycle("1 May 2024", "June 2, 2024"), "unused_column"),
         ("order_date", 20240501 + ROWS % 9, "unused_column"),
+        ("signup date", 45000 + ROWS % 9, "unused_column"),
         ("notes", [f"seen on visit number {row}" for row in ROWS], "unused_column"),
         ("ticket", [f"PC {row}" if row % 4 == 0 else str(row // 3 * 2 + row % 2) for row in ROWS], "unused_column"),
         ("blank", [""] * 60, "unused_column"),
@@ -79,6 +80,10 @@ def test_ids_dates_and_free_text_are_left_out_by_name(read, notes, name, values,
     notes.warnings.clear()
     assert list(read(BASE | {name: values}, drop=[name]).features) == ["x"]
     assert not notes.warnings
+
+
+def test_the_kind_of_space_makes_no_new_level(read):
+    assert set(read(BASE | {"city": cycle("New York", "New\xa0York", "New  York")}).features["city"]) == {"New York"}
 
 
 def test_a_pipeline_gets_free_text_but_no_id(read):

@@ -1,0 +1,21 @@
+import ast
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def codes_in(path):
+    """The literal first arguments of `.warn(code, message)`, also on either side of a conditional."""
+    for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "warn" and len(call.args) == 2:
+            first = call.args[0]
+            for node in (first.body, first.orelse) if isinstance(first, ast.IfExp) else (first,):
+                if isinstance(node, ast.Constant):
+                    yield node.value
+
+
+def test_the_docs_list_each_warning_code_once():
+    page = (ROOT / "docs/warnings.md").read_text(encoding="utf-8")
+    documented = re.findall(r"^\| `(\w+)` \| \S.* \| \S.* \|$", page, re.MULTILINE)
+    assert sorted(documented) == sorted({code for path in (ROOT / "evalkit").rglob("*.py") for code in codes_in(path)})
