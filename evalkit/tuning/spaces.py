@@ -83,7 +83,7 @@ class Range:
     def rounded(self, value: float) -> float:
         """The value to the four or so digits that matter here, so that it can be read and typed."""
         span = min(value, self.high - self.low) if self.log else self.high - self.low
-        return self._within(round(value, max(0, 3 - math.floor(math.log10(span)))))
+        return value if self.whole else self._within(round(value, 3 - math.floor(math.log10(span))))
 
     def _within(self, value: float) -> float:
         return min(max(value, self.low), self.high)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from evalkit import gates, metrics
+from evalkit import gates
 from evalkit.data import Dataset, Notes, Progress
 from evalkit.diagnostics.data import check_data
 from evalkit.errors import InputError, counted, quoted
@@ -18,16 +18,17 @@ from evalkit.tuning.contest import Contest, Judge
 from evalkit.tuning.correction import Correction, standard_error
 from evalkit.tuning.runner import Runner
 from evalkit.workflows import search_refits, search_views
-from evalkit.workflows.cv_folds import FoldScorer, Scores, baseline_scores, held_out_columns
+from evalkit.workflows.cv_folds import FoldScorer, Scores, baseline_scores, engine_import, held_out_columns
 from evalkit.workflows.search_command import cv_line, described, rerun_options
 from evalkit.workflows.search_outcome import Outcome, body_of, warn_of_outcome
 from evalkit.workflows.search_setup import (
     Design,
-    check_objective,
     check_options,
     design_search,
     journal_for,
     load_trainer,
+    objective_first,
+    require_honest_score,
 )
 
 
@@ -51,18 +52,13 @@ def search(
     """
     asked, seed = gates.demands(scoring, notes), randomness.seed
     check_options(searching, training)
-    plan = make_plan(dataset, splitting, seed, notes)
+    plan = make_plan(dataset, splitting, seed, notes, meanwhile=engine_import(training))
     trainer = load_trainer(plan.dataset, training, searching, seed, notes)
     design = design_search(plan, trainer, splitting, searching, seed, notes)
-    if asked.quantities and design.strategy.adaptive and not (design.outer or (test and test[1])):
-        raise InputError(
-            f"--require and --print need an honest score, and {design.strategy.name} gives none by itself: it chooses "
-            "its candidates on the rows that score them. Add --nested 5, or --test FILE with a truth."
-        )
-    objective = scoring.metrics[0] if scoring.metrics else "rmse" if dataset.task == "regression" else "accuracy"
+    if asked.quantities:
+        require_honest_score(design, labelled_test=bool(test and test[1]))
     scorer = FoldScorer(plan.dataset, trainer, scoring.metrics, asked.metrics)
-    chosen = sorted(scorer.chosen, key=lambda metric: metric.name != metrics.lookup(objective).name)
-    check_objective(plan, chosen[0])
+    chosen = objective_first(scorer.chosen, scoring, plan)
     check_data(plan.dataset, plan.splits, notes)
 
     correction = None if design.strategy.adaptive else Correction(chosen, plan.method != "loo", uncertainty, seed)
@@ -111,8 +107,8 @@ def _run(
     ranked, held_out = contest.ranked(), contest.held_out
     if held_out is None:
         raise InputError(
-            f"{'The only candidate' if len(ranked) == 1 else f'All {len(ranked):,} candidates'} failed, "
-            f"first {described(ranked[0].searched)}. {ranked[0].failure} Mend that, or change --space."
+            f"Every candidate failed, first {described(ranked[0].searched)}. {ranked[0].failure} "
+            "Mend that, or change --space."
         )
     honest: dict[str, Scores] = {}
     outer = search_refits.outer_folds(design.outer, inner, trainer, runner, chosen, seed) if design.outer else []
@@ -145,5 +141,6 @@ def _interruptible(contest: Contest, journal: str | None) -> Iterator[None]:
 def _asides(asked: gates.Demands, outcome: Outcome, runner: Runner) -> list[str]:
     asides = [f"Took {runner.resumed:,} of {counted(runner.finished, 'fit')} from the journal."] * bool(runner.resumed)
     if readers := ["gates"] * bool(asked.rules) + ["--print"] * bool(asked.printing):
-        asides.append(f"For {' and '.join(readers)}: the {next(iter(outcome.honest))} score, the most honest at hand.")
+        read = next(iter(outcome.honest))
+        asides.append(f"Using the {read} score for {' and '.join(readers)}: it is the most honest at hand.")
     return asides

@@ -89,7 +89,7 @@ def warn_of_outcome(outcome: Outcome, baseline: Scores, notes: Notes) -> None:
         notes.warn(
             "optimistic_score",
             f"The winner's score is optimistic, and cannot be corrected: {strategy.name} chose its candidates on the "
-            "rows that score them. For a score to report, add --nested 5 or --test FILE.",
+            "rows that score them. For a score to report, with an interval, add --nested 5 or --test FILE.",
         )
 
 

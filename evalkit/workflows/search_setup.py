@@ -1,18 +1,17 @@
 """Everything that `search` settles, and may refuse, before it trains."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from evalkit.data import Dataset, Notes
 from evalkit.diagnostics.results import baseline
 from evalkit.errors import InputError, quoted
-from evalkit.limits import require_few_fits
+from evalkit.limits import require_few_fits, require_memory
 from evalkit.metrics import Metric
-from evalkit.options import Searching, Splitting, Training
+from evalkit.options import Scoring, Searching, Splitting, Training
 from evalkit.splits import Plan, plan_within
 from evalkit.training.trainer import Trainer
 from evalkit.tuning.budgets import least_budget
@@ -93,6 +92,7 @@ def _nested_plans(plan: Plan, splitting: Splitting, folds: int, seed: int) -> tu
     """Outer folds that respect groups and time as the search's own splits do, and those splits within each."""
     dataset, method = plan.dataset, "time" if plan.method == "time" else "kfold"
     around = replace(splitting, method=method, folds=folds, repeats=None, test_size=None, train_size=None)
+    require_memory(8 * len(dataset) * len(plan.splits) * folds, f"--nested {folds}", "Ask for fewer folds or repeats.")
     try:
         outer = plan_within(dataset, np.arange(len(dataset)), around, seed)
         inner = [replace(plan, splits=plan_within(dataset, split.train_rows(), splitting, seed)) for split in outer]
@@ -101,7 +101,23 @@ def _nested_plans(plan: Plan, splitting: Splitting, folds: int, seed: int) -> tu
     return Plan(dataset, method, outer, f"{folds} outer folds"), inner
 
 
-def check_objective(plan: Plan, objective: Metric) -> None:
+def require_honest_score(design: Design, labelled_test: bool) -> None:
+    if design.strategy.adaptive and not (design.outer or labelled_test):
+        raise InputError(
+            f"--require and --print need an honest score, and {design.strategy.name} gives none by itself: it chooses "
+            "its candidates on the rows that score them. Add --nested 5, or --test FILE with a truth."
+        )
+
+
+def objective_first(chosen: Sequence[Metric], scoring: Scoring, plan: Plan) -> list[Metric]:
+    default = "rmse" if plan.dataset.task == "regression" else "accuracy"
+    name = chosen[0].name if scoring.metrics else default
+    ordered = sorted(chosen, key=lambda metric: metric.name != name)
+    _check_objective(plan, ordered[0])
+    return ordered
+
+
+def _check_objective(plan: Plan, objective: Metric) -> None:
     """Refuse splits on which not even a perfect model has the objective, such as an AUC on a fold of one class."""
     constant = baseline(plan.dataset, plan.splits)
     found = plan_scores(plan, replace(constant, predicted=constant.truth, n_features=0), [objective])[objective.name]
@@ -118,7 +134,7 @@ def journal_for(
     if path is None:
         return nullcontext()
     strategy, plans = design.strategy, [design.plan, *design.inner]
-    identity: Mapping[str, Any] = {
+    identity = {
         "data": data_digest(design.plan.dataset),
         "model": trainer.fingerprint,
         "parameters": digest(sorted(trainer.params().items())),

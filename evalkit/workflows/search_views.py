@@ -39,8 +39,7 @@ def sections(
         _ranking(outcome, list(best.scores)[: max(1, named)], "epochs" if trainer.is_torch else "rows"),
     ]
     if failed := [trial for trial in outcome.ranked if trial.failure]:
-        rows = [[described(trial.searched), trial.failure] for trial in failed[:MOST_FAILURES]]
-        found.append(Table("Failed candidates", ["candidate", "reason"], rows, _more(len(failed) - len(rows))))
+        found.append(_failures(failed))
     if outcome.outer:
         found.append(_outer_table(outcome))
     found += _summary(outcome, baseline, level)
@@ -69,6 +68,18 @@ def _ranking(outcome: Outcome, names: Sequence[str], resource: str) -> Table:
     caption.append(_more(len(scored) - len(shown)))
     title = f"Candidates, {'highest' if outcome.objective.higher_is_better else 'lowest'} {names[0]} first"
     return Table(title, ["rank", *outcome.design.space, *names, ""], rows, " ".join(caption).strip())
+
+
+def _failures(failed: Sequence[Trial]) -> Table:
+    by_reason: dict[str | None, list[Trial]] = {}
+    for trial in failed:
+        by_reason.setdefault(trial.failure, []).append(trial)
+    shown = list(by_reason.values())[:MOST_FAILURES]
+    rows = [
+        [described(first.searched) + f", and {len(others):,} more" * bool(others), first.failure]
+        for first, *others in shown
+    ]
+    return Table("Failed candidates", ["candidate", "reason"], rows, _more(len(failed) - sum(map(len, shown))))
 
 
 def _stopped(trial: Trial) -> str:

@@ -177,7 +177,7 @@ def test_a_candidate_that_raises_or_diverges_is_listed_and_the_search_goes_on(cl
     assert "failed_candidates" in codes(report)
     report = cli.report("search d.csv --target y -k 2 --epochs 5 --resamples 50 --space lr=1e30,0.01")
     assert (report["best"]["params"]["lr"], "diverged" in codes(report)) == (0.01, True)
-    cli.refuses(f"{KNN} --space n_neighbors=-1,500", "All 2 candidates failed", "n_neighbors=-1")
+    cli.refuses(f"{KNN} --space n_neighbors=-1,500", "Every candidate failed", "n_neighbors=-1")
 
 
 def test_a_factory_may_need_and_may_refuse_a_searched_argument(cli):
@@ -190,6 +190,21 @@ def test_a_factory_may_need_and_may_refuse_a_searched_argument(cli):
 def test_a_candidate_without_the_objective_cannot_win(cli):
     report = cli.report(f"{IRIS} --model sklearn.linear_model:SGDClassifier --space loss=hinge,log_loss -m log_loss")
     assert "needs probabilities" in report["candidates"][1]["reason"]
+
+
+def test_a_refit_that_fails_has_no_score_and_passes_no_gate(cli, data):
+    Path("m.py").write_text(
+        "from sklearn.linear_model import Ridge\n"
+        "class Small(Ridge):\n"
+        "    def fit(self, x, y):\n"
+        "        assert len(x) <= 30\n"
+        "        return super().fit(x, y)\n"
+    )
+    line = f"search d.csv --target y -k 2 --resamples 50 --model m.py:Small {SPACE} --require 'rmse<99'"
+    for options, key in (("--test d.csv", "test"), ("--nested 4", "nested")):
+        report = cli.report(f"{line} {options}", status=1)
+        assert report[key]["rmse"]["value"] is None
+        assert "refit failed" in report[key]["rmse"]["reason"]
 
 
 def test_marks_and_edges(cli):
