@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from evalkit.data import Array, Coded, Notes
-from evalkit.errors import InputError, listing, quoted, suggestion
+from evalkit.errors import InputError, counted, listing, quoted, suggestion
 from evalkit.limits import MAX_CLASSES
 from evalkit.options import Truth
 from evalkit.readers import cells, columns
@@ -93,6 +93,7 @@ def find_classes(truth: Coded, options: Truth, notes: Notes, others: Iterable[st
     if merged := [text for text in others if (at := own.find(text)) is not None and _differ(text, own.names[at])]:
         notes.remark(f"Read {listing(merged, 4)} as the truth spells {'them' if merged[1:] else 'it'}.")
     classes = in_order([*own.names, *new.values()])
+    _check_strays(truth, notes)
     if like_missing := [name for name in classes.names if name in _LIKE_MISSING]:
         notes.warn(
             "na_label",
@@ -100,6 +101,20 @@ def find_classes(truth: Coded, options: Truth, notes: Notes, others: Iterable[st
             "--drop-missing.",
         )
     return classes
+
+
+def _check_strays(truth: Coded, notes: Notes) -> None:
+    """A rare text among numbers is more likely a slip or a footer than a class."""
+    strays = [text for text in truth.values if not cells.is_plain_number(cells.same_label(text))]
+    rows = (
+        columns.rows_where(truth, strays.__contains__) if len(strays) <= 2 <= len(truth.values) - len(strays) else None
+    )
+    if rows is not None and rows.sum() <= max(len(strays), len(rows) / 100):
+        notes.warn(
+            "stray_label",
+            f"The truth holds numbers, but also {listing(strays)} in {counted(int(rows.sum()), 'row')}, which counts "
+            "as a class. If that is a slip, mend it.",
+        )
 
 
 def require_few_classes(column: Coded) -> None:

@@ -197,7 +197,11 @@ def _from_dictionaries(chunks: list[Any]) -> Coded:
     for chunk in chunks:
         if dictionary is None or not chunk.dictionary.equals(dictionary):
             dictionary = chunk.dictionary
-            new = [seen.setdefault(_text_of(value), len(seen)) for value in dictionary.to_pylist()]
+            values = dictionary.to_pylist()
+            texts = (
+                values if pa.types.is_string(dictionary.type) and not dictionary.null_count else map(_text_of, values)
+            )
+            new = [seen.setdefault(text, len(seen)) for text in texts]
         indices = chunk.indices.cast(pa.int32()) if chunk.indices.type != pa.int32() else chunk.indices
         empty = seen.setdefault("", len(seen)) if chunk.null_count else 0
         parts.append(np.array([*new, empty], code_type(len(seen))).take(_numbers(indices, len(new))))

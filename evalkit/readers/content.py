@@ -39,6 +39,11 @@ class Content:
         with self.open() as stream:
             return stream.read(256)
 
+    def end(self) -> bytes:
+        with self.open() as stream:
+            stream.seek(max(0, stream.seek(0, os.SEEK_END) - 4096))
+            return stream.read()
+
     def chunks(self) -> Iterator[bytes]:
         with self.open() as stream:
             while chunk := stream.read(CHUNK):

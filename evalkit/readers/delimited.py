@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property
 from itertools import islice
@@ -23,6 +24,7 @@ from evalkit.readers.content import Content
 from evalkit.readers.layout import Record, find_shape, records
 
 _BOM = b"\xef\xbb\xbf"
+_TOTAL = re.compile(r'^[",;|\t]*((?:grand )?totals?|sum|mean)"?:?[,;|\t]', re.IGNORECASE)
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # inferred types would merge 001 with 1 and lose the label NA
 
 
@@ -48,6 +50,17 @@ class Delimited:
         self._squared: bytes | None = None
         self._blank: Array | None = None
         self._record = cache(lambda row: next(islice(self._rows(), row, None), Record([], row, row)))
+        self._tell(layout, notes)
+
+    def _tell(self, layout: Layout, notes: Notes) -> None:
+        shape, content = self._shape, self.content
+        total = _TOTAL.search(content.end().decode(errors="replace").rstrip(",; \t\r\n").rpartition("\n")[2])
+        if total and sum(total[1] in row.cells for row in shape.rows) < 2:
+            notes.warn(
+                "total_row",
+                f"The last row of {content.name} starts with {quoted(total[1])}, and counts as a case. If it sums up "
+                "the others, remove it.",
+            )
         above = [line for line in self._lines[: (shape.header or shape.rows[0]).start] if line.strip()]
         if above and not layout.header_row and not above[-1].lstrip('"').startswith("sep="):
             notes.remark(f"{content.name}: skipped {counted(len(above), 'line')} above the table.")

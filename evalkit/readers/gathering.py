@@ -148,6 +148,8 @@ def gather(
         return columns.as_coded(fetch(pick, Table.text, required), pick.names[0])
 
     actual = block(picks.truth, _truth_reader(picks, truth, predicted))
+    if picks.pred and not isinstance(actual.values, Coded) and not actual.is_matrix:
+        picks = replace(picks, score=None)  # regression has no use for it
     found = Gathered(
         name,
         source,

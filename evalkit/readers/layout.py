@@ -42,15 +42,25 @@ class Shape:
 
 
 def records(lines: Iterable[str], delimiter: str, *, strict: bool = False, first: int = 0) -> Iterator[Record]:
-    """Every row, with its cells trimmed. As a delimiter, a space stands for any run of spaces and tabs."""
+    """Every row, with its cells trimmed. As a delimiter, a space stands for any run of spaces and tabs.
+
+    `strict` raises csv.Error for a quote that runs over a line's end and does not close properly.
+    """
     csv.field_size_limit(MAX_LINE_BYTES)
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" if line.strip() else "" for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    start = first
-    for row in reader:
-        yield Record([cell.strip().strip("\x1a") for cell in row], start, first + reader.line_num)
+    while True:
         start = first + reader.line_num
+        try:
+            row = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            if not strict or first + reader.line_num > start + 1:
+                raise
+            row = []  # odd quotes within one line harm no other
+        yield Record([cell.strip().strip("\x1a") for cell in row], start, first + reader.line_num)
 
 
 def find_shape(lines: Sequence[str], layout: Layout, name: str) -> Shape:

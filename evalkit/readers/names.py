@@ -36,7 +36,7 @@ def key(name: str) -> str:
 
 def _words(name: str) -> str:
     """Like `key`, but `p_red` and `prob_a` do not become `pred` and `proba`."""
-    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
+    return "_".join(re.findall(r"(?:[^\W_]|[,;|\t])+", unicodedata.normalize("NFKC", name).casefold()))
 
 
 _TIERS = {

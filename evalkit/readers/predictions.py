@@ -132,6 +132,7 @@ class _File:
         return roles.find_models(table, free, classes, self.predicted, self.labels is not None)
 
     def _tell(self, picks: Picks, found: Gathered) -> None:
+        picks = picks if found.score else replace(picks, score=None)
         if found.pred and found.pred.is_matrix and not found.score and not columns.are_flags(found.pred.numbers):
             picks = replace(picks, pred=None, score=picks.pred)
         used = {"truth": picks.truth, "prediction": picks.pred, "score": picks.score}

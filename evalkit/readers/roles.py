@@ -65,7 +65,11 @@ def find_models(table: Table, free: Sequence[str], labels: Classes, options: Pre
     if all(names.is_conventional(name) or _names_class(name, labels) for name in pred + score):
         flags, by_class = _class_columns(table, free, labels)
         lone = [name for name in free if name not in by_class]
-        score = score or (by_class if by_class[1:] else _conventional(table, lone, "score", "--score") or by_class)
+        numeric = [name for name in lone if names.has_role(name, "score") and table.kind(name) not in ("text", "empty")]
+        if not score and not by_class[1:]:
+            optional = pred or names.best_named(lone, "prediction")
+            score = _conventional(table, numeric if optional else lone, "score", "--score")
+        score = score or by_class
         pred = pred or _pred_columns(table, lone, score, labels) or flags
     if pred or score:
         chosen = (options.score or options.pred or [""])[0]
@@ -116,8 +120,8 @@ def _all_numbers(table: Table, chosen: Sequence[str]) -> bool:
 
 def _is_pair_of_classes(table: Table, pair: Sequence[str]) -> bool:
     """Rather than an id and a score, or the two halves of a decimal comma."""
-    fractions = all(table.kind(name) == "fraction" for name in pair)
-    return fractions or all(_holds_flags(table, name) for name in pair)
+    alike = table.kind(pair[0]) == table.kind(pair[1])
+    return alike and (table.store.typed or table.kind(pair[0]) == "fraction" or _holds_flags(table, pair[1]))
 
 
 def _evident_truth(table: Table, free: Sequence[str]) -> str | None:

@@ -60,7 +60,8 @@ def interpret_together(
             for gathered, model in zip(found, models, strict=True)
         ]
     return [
-        _like(model, models[0], shares_ids=one.ids is found[0].ids) for model, one in zip(models, found, strict=True)
+        _like(model, models[0], shares_ids=one.ids is found[0].ids and one.skip is found[0].skip)
+        for model, one in zip(models, found, strict=True)
     ]
 
 

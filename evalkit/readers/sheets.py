@@ -1,4 +1,4 @@
-"""An xlsx workbook's first sheet with cells, read as text so that titles and empty rows are handled as in a CSV."""
+"""An xlsx workbook's first sheet with a table, read as text so that titles and empty rows are handled as in a CSV."""
 
 import csv
 import io
@@ -49,11 +49,17 @@ def _read_values(content: Content, notes: Notes) -> list[tuple[Any, ...]]:
         raise missing_extra(f"Reading {content.name}", "openpyxl", "xlsx") from None
     with reading(content.name, "an xlsx workbook"), content.open() as stream, warnings.catch_warnings(action="ignore"):
         book = load_workbook(stream, read_only=True, data_only=True)
+        title = ""
+        found: list[tuple[Any, ...]] = []
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some writers state a wrong size
             values = list(sheet.iter_rows(values_only=True)) if sheet.sheet_state == "visible" else []
-            if any(cell is not None for row in values for cell in row):
-                if len(book.worksheets) > 1:
-                    notes.remark(f"{content.name}: read the sheet {quoted(sheet.title)}.")
-                return values
-    return []
+            filled = [sum(cell is not None for cell in row) for row in values]
+            is_table = sum(count > 1 for count in filled) > 1  # rather than a cover with notes
+            if is_table or (any(filled) and not found):
+                title, found = sheet.title, values
+            if is_table:
+                break
+    if len(book.worksheets) > 1:
+        notes.remark(f"{content.name}: read the sheet {quoted(title)}.")
+    return found

@@ -8,7 +8,7 @@ import numpy as np
 from evalkit.data import Coded, Notes, Predictions
 from evalkit.errors import InputError, listing
 from evalkit.options import Predicted, Truth
-from evalkit.readers import columns, names
+from evalkit.readers import columns
 from evalkit.readers.class_columns import lone_class, match_columns
 from evalkit.readers.classes import (
     Classes,
@@ -16,9 +16,9 @@ from evalkit.readers.classes import (
     choose_positive,
     find_classes,
     in_order,
-    known_positive,
     require_few_classes,
 )
+from evalkit.readers.confidence import from_confidence, is_confidence
 from evalkit.readers.gathering import Block, Gathered
 from evalkit.readers.scales import DEFAULT_THRESHOLDS, parse_threshold, positive_scores, read_scale
 
@@ -56,8 +56,13 @@ def read_classes(found: Gathered, truth: Truth, options: Predicted, notes: Notes
         scale=scale,
         ordered=classes.ordered,
     )
-    if lone:
-        result = _with_lone_score(result, lone, pred, named, positive, notes)
+    if lone and named is None and pred and is_confidence(result, lone, pred):
+        result = from_confidence(result, lone, notes)
+    elif lone and positive is None and labels and options.pred and not options.score:  # only labels were asked for
+        notes.remark(f"{lone} is not used, as it needs --positive.")
+        result = replace(result, scores=None, scale="rank")
+    elif lone:
+        result = _with_lone_score(result, lone, named, positive, notes)
     elif scores is not None and predicted is None:
         result = replace(result, predicted=scores.argmax(axis=1).astype(columns.code_type(len(classes.names))))
     return _thresholded(result if positive is None else _with_positive(result, positive), options, notes)
@@ -115,11 +120,10 @@ def _check_vocabulary(pred: Block, actual: Coded, labels: Coded, classes: Classe
             "If 0, 1... stand for the classes, name those in order with --classes. For scores use --score, and for "
             "quantities --task regression."
         )
-    elif never_true and never_said and len(classes.names) > 2:
+    elif never_true and (never_said or len(never_true) >= len(true)) and len(classes.names) > 2:
         notes.warn(
             "label_mismatch",
-            f"{pred} holds {listing(never_true, 5)}, which the truth never does, and never {listing(never_said, 5)}. "
-            "Check that both use the same labels.",
+            f"{pred} holds {listing(never_true, 5)}, which the truth never does. Check that both use the same labels.",
         )
 
 
@@ -134,59 +138,30 @@ def _positive(classes: Classes, wanted: str | None, task: str | None) -> tuple[C
 
 
 def _with_lone_score(
-    result: Predictions, block: Block, pred: Block | None, named: int | None, positive: int | None, notes: Notes
+    result: Predictions, block: Block, named: int | None, positive: int | None, notes: Notes
 ) -> Predictions:
-    """With the score as the positive class's, or as a matrix, or gone if it says nothing of the classes."""
-    scores, predicted, two = result.scores, result.predicted, len(result.classes) == 2
+    """With the score as the positive class's."""
+    scores, two = result.scores, len(result.classes) == 2
     assert scores is not None
-    if named is None and pred and _is_confidence(result, block, pred):
-        outcome = "converted it" if two else "with more than two classes it cannot be converted, so it is not used"
-        notes.warn("confidence_score", f"{block} is the probability of the predicted class; {outcome}.")
-        both = np.column_stack([np.where(predicted == at, scores, 1 - scores) for at in (0, 1)]) if two else None
-        return replace(result, scores=both, scale=result.scale if two else "rank")
     if positive is None:
         raise InputError(
             f"{block} is a score for one class, but which? Pass --positive with one of {listing(result.classes)}"
             + ("." if two else ", or a score column for each class. For quantities, pass --task regression.")
+            + " To score the labels alone, name them with --pred." * (result.predicted is not None)
         )
     if named not in (None, positive):
         if not two:
             raise InputError(f"{block} is named after another class than --positive. Choose its column with --score.")
         notes.remark(f"{block} is the other class's score, so it was reversed.")
         return replace(result, scores=1 - scores if result.scale == "probability" else -scores)
-    if (
-        predicted is None
-        and named is None
-        and result.scale == "probability"
-        and len(scores) >= 20
-        and scores.min() >= 0.5
-    ):
+    alone = result.predicted is None and named is None and result.scale == "probability"
+    if alone and len(scores) >= 20 and scores.min() >= 0.5:
         notes.warn(
             "confidence_score",
             f"No score in {block} is below 0.5. If it is the probability of the predicted class, name the "
             "predictions with --pred so that it can be converted.",
         )
     return result
-
-
-def _is_confidence(result: Predictions, block: Block, pred: Block) -> bool:
-    """Whether the score goes with whichever class was predicted. One class's score has a cut that gives the labels."""
-    scores, predicted = result.scores, result.predicted
-    if scores is None or predicted is None or result.scale != "probability":
-        return False
-    says_so = names.key(block.names[0]) in ("confidence", "predictionscore", "prediction")
-    says_so = says_so or names.key(pred.names[0]) == "label"  # as PyCaret 2 and Hugging Face pipelines name it
-    if not says_so and scores.min() < 1 / max(len(result.classes), 2) - 0.005:  # the winner has at least its share
-        return False
-    if len(result.classes) != 2:
-        return len(result.classes) > 2
-    first, second = scores[predicted == 0], scores[predicted == 1]
-    if says_so and scores.min() >= 0.5:
-        return True
-    if not len(first) or not len(second):
-        return bool(known_positive(result.classes) == 1 - predicted[0] and scores.min() > 0.5)
-    overlap = first.max() >= second.min() and second.max() >= first.min()
-    return bool(overlap and (scores.min() >= 0.495 or min(np.median(first), np.median(second)) > 0.5))
 
 
 def _with_positive(result: Predictions, positive: int) -> Predictions:
@@ -220,6 +195,6 @@ def _thresholded(result: Predictions, options: Predicted, notes: Notes) -> Predi
         return result
     assert result.scores is not None
     notes.settings["threshold"] = threshold if np.isfinite(threshold) else str(threshold)
-    notes.remark(f"Positive means {'logit' if result.scale == 'logit' else 'score'} >= {threshold!r}.")
+    notes.remark(f"Predicted positive where {'logit' if result.scale == 'logit' else 'score'} >= {threshold!r}.")
     above = result.scores >= threshold
     return replace(result, predicted=(above if result.positive else ~above).view(np.int8))

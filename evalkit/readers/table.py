@@ -63,8 +63,9 @@ class Table:
                 positions[f"{name} (column {at + 1})" if name in positions else name] = at
         repeated = {name for name, count in Counter(given).items() if name and count > 1}
         unnamed = [name for name, at in positions.items() if not given[at]]
-        indexed = self.headed and len(positions) > 1 and unnamed and positions[unnamed[0]] in _ends(positions, self)
-        return positions, repeated, unnamed[0] if indexed else None
+        # An index stands first in a text file, and last in Parquet.
+        indexes = [name for name in unnamed if name == next(iter(positions)) or self.suffix == ".parquet"]
+        return positions, repeated, indexes[0] if indexes and self.headed and len(positions) > 1 else None
 
     def __len__(self) -> int:
         if self._length is None:
@@ -267,14 +268,8 @@ class Table:
         return usual or "."
 
 
-def _ends(positions: dict[str, int], table: Table) -> tuple[int, ...]:
-    """Where an index stands: first in a text file, last in Parquet."""
-    return (max(positions.values()) if table.suffix == ".parquet" else min(positions.values()),)
-
-
 def _kind(text: str) -> Kind:
-    number = cells.number(text)
-    number = cells.number(text, ",") if number is None or "," in text else number
+    number = cells.number(text, ",") if "," in text else None
     number = cells.number(text) if number is None else number
     if number is None:
         return "list" if cells.number_list(text) else "text"

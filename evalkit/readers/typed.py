@@ -54,7 +54,8 @@ class Typed:
 
     def cell(self, row: int, position: int) -> str:
         column = self.fetch((), [position])[position]
-        return column.values[column.codes[row]] if isinstance(column, Coded) else str(column[row].tolist())
+        column = columns.as_coded(columns.take(column, np.array([row])))
+        return column.values[0]
 
     def extract(self, rows: Array) -> bytes:
         assert self.write, "values in memory have no file format"

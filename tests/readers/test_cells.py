@@ -68,10 +68,10 @@ def test_spellings_merge_where_the_truth_has_one(read):
 
 @pytest.mark.parametrize(("one", "other"), [("a", "A"), ("01", "1"), ("x", "x.")])
 def test_spellings_stay_apart_where_the_truth_has_both(read, one, other):
-    text = f"y_true,y_pred\n{one},{one}\n{other},{one}\n{one},{one}\nb,b\n"
-    assert read.labels(text)[0] == [one, other, one, "b"]
+    text = f"y_true,y_pred\n{one},{one}\n{other},{one}\n{one},{one}\n7,7\n"
+    assert read.labels(text)[0] == [one, other, one, "7"]
     assert read.warnings == {"similar_labels"}
-    assert read.labels(text, merge_labels=True)[0] == [one, one, one, "b"]
+    assert read.labels(text, merge_labels=True)[0] == [one, one, one, "7"]
     assert not read.warnings
 
 
@@ -89,6 +89,13 @@ def test_missing_values(read, cell, row, column):
     read.refuses(text, "p.csv", "line 5", column, "--drop-missing")
     assert read(text, drop_missing=True).scores.tolist() == [0.9, 0.2]
     assert "Skipped 1 of 3" in read.notes.warnings[0].message
+
+
+def test_a_rare_text_among_numbers_is_pointed_out(read):
+    read("y_true,y_pred\n0,0\n1,1\nl,1\n")
+    assert read.warnings == {"stray_label"}
+    read("y_true,y_pred\n" + "0,0\n1,1\nother,1\n" * 5)
+    assert not read.warnings
 
 
 def test_a_row_of_na_is_not_an_empty_row(read):

@@ -118,6 +118,15 @@ def test_a_sheet_names_its_own_rows(read):
     read.refuses(saved(book.save), "row 5", "#DIV/0!")
 
 
+def test_a_cover_sheet_is_passed_over(read):
+    book = openpyxl.Workbook()
+    book.active.append(["Exported today"])
+    sheet = book.create_sheet("Rows")
+    for row in (["y_true", "y_score"], [1, 0.9], [0, 0.1]):
+        sheet.append(row)
+    assert read(saved(book.save)).scores.tolist() == [0.9, 0.1]
+
+
 def promising(shape):
     header = {"descr": "<f8", "fortran_order": False, "shape": shape}
     return saved(lambda buffer: np.lib.format.write_array_header_1_0(buffer, header)) + bytes(64)

@@ -44,6 +44,7 @@ SAME = {
     "anything in an unused column": with_column("note", ['"a,b\nc"', "#REF!", '5" disk', "NA"]),
     "other delimiters in an unused column": with_column("note", ["a;b|c", "d;e|f", "g;h|i", "j;k|l"]),
     "commas in an unused column": with_column("note", ["1,2", "3,4", "5,6", "7,8"], "\t"),
+    "odd quotes in an unused column": with_column("note", ['"Hi" she said\n', "b", "c", "d"]),
     "short rows": "y_true,y_score,note\n1,0.9,first\n0,0.8\n1,0.7\n0,0.25\n",
     "unused names repeated": "y_true,x,x,y_score\n" + ROWS.replace(",", ",1,2,"),
 }
@@ -126,6 +127,13 @@ def test_options_settle_the_layout(read):
 )
 def test_refusals(read, text, options, words):
     read.refuses(text, *words, **options)
+
+
+def test_a_row_of_totals_is_pointed_out(read):
+    read("who,y_true,y_pred\na,1.5,2.5\nb,2.5,3\nTotal,4,5.5\n")
+    assert read.warnings == {"total_row"}
+    read("y_true,y_pred\nsum,sum\nmax,sum\nsum,max\n")
+    assert not read.warnings
 
 
 def test_a_line_over_the_limit(read):

@@ -35,7 +35,7 @@ def test_what_tools_export(read, tool):
 
 def test_the_docs_show_the_conventional_names():
     page = (Path(__file__).parents[2] / "docs" / "input-files.md").read_text(encoding="utf-8")
-    rows = {line.split("|")[1].strip(): line for line in page.splitlines() if line.startswith("|")}
+    rows = {line.split("|")[1].strip(): line for line in page.splitlines() if line.startswith("|") and "`" in line}
     for role, tiers in {**CONVENTIONAL, "class prefix": [CLASS_PREFIXES]}.items():
         assert [re.findall("`(.+?)`", tier) for tier in rows[role].split(";")] == [tier.split() for tier in tiers]
 
@@ -77,6 +77,14 @@ def test_the_default_name_of_a_lone_column_is_no_class(read):
 @pytest.mark.parametrize("text", ["0,9\n0,25\n", "risk\n0,9\n0,25\n", "7,0.9\n8,0.25\n"])
 def test_two_unnamed_columns_that_are_not_classes(read, text):
     read.refuses(text, "--decimal", labels="1\n0\n")
+
+
+def test_a_score_of_no_use_may_hold_anything(read):
+    assert read("y_true,y_pred,confidence\na,a,high\nb,a,low\n").scores is None
+    assert len(read("y_true,y_pred,score\n1.5,2.5,\n2.5,3.5,7\n")) == 2
+    text = "y_true,y_pred,score\na,a,700\nb,a,640\n"
+    read.refuses(text, "--positive", "--pred")
+    assert read(text, pred="y_pred").scores is None
 
 
 def test_signed_classes_keep_their_columns(read):
