@@ -69,6 +69,15 @@ def progress_bar(quiet: bool) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
-        task = bar.add_task("Training", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    bar = Progress(console=Console(stderr=True), transient=True, refresh_per_second=5)
+    task = bar.add_task("Training", start=False)
+
+    def advance(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        bar.start_task(task)
+        bar.start()  # no earlier: the work may fork before it trains, which the bar's thread would prevent
+
+    try:
+        yield advance
+    finally:
+        bar.stop()

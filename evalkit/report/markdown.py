@@ -20,7 +20,7 @@ def render(findings: Findings) -> str:
         f"## evalkit {findings.command}",
         *_gates(findings),
         "\n".join(warnings),
-        *map(_paragraph, [*findings.notes.remarks, *findings.asides]),
+        _paragraph(" ".join([*findings.notes.remarks, *findings.asides])),
         *(block for section in findings.sections for block in _section(section)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n\n"  # so that another report can be appended

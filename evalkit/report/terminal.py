@@ -157,4 +157,6 @@ def _squeezed(block: Sequence[Column], width: int) -> list[Column]:
 def _wrap(text: str, width: int) -> list[str]:
     if cell_len(text) <= width:
         return [text]
-    return [piece for line in textwrap.wrap(text, width, break_on_hyphens=False) for piece in chop_cells(line, width)]
+    indent = " " * (width > NARROWEST_TEXT // 2)  # it shows where a row goes on
+    lines = textwrap.wrap(text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return [piece for line in lines for piece in chop_cells(line if cell_len(line) <= width else line.strip(), width)]

@@ -15,6 +15,7 @@ from evalkit.errors import InputError, listing
 from evalkit.report.findings import Findings
 from evalkit.report.plots import fonts, panels
 from evalkit.report.plots.style import STYLE
+from evalkit.report.views import Ranges
 
 DOTS_PER_INCH = 200
 PADDING = 0.15  # inches around each panel
@@ -39,14 +40,14 @@ def render(findings: Findings, ending: str) -> bytes:
         mpl.rcParams.update({**STYLE, "font.family": families})
         figure = Figure(figsize=(1, 1), dpi=DOTS_PER_INCH)  # so that a fraction of the figure is an inch
         FigureCanvasAgg(figure)
-        _arrange(figure, [panels.draw(figure, view) for view in views])
+        columns = 2 if len(views) == 4 or isinstance(views[0], Ranges) else 3  # ranges have text on both sides
+        _arrange(figure, [panels.draw(figure, view) for view in views], min(columns, len(views)))
         figure.savefig(picture, format=ending, metadata=NO_DATES[ending])
     return picture.getvalue()
 
 
-def _arrange(figure: Figure, drawn: Sequence[Axes]) -> None:
+def _arrange(figure: Figure, drawn: Sequence[Axes], columns: int) -> None:
     """Set the panels in rows, with their tops level, and fit the page around them."""
-    columns = 2 if len(drawn) == 4 else min(len(drawn), 3)
     rows = -(-len(drawn) // columns)
     sizes = [axes.get_position().size for axes in drawn]
     reach = np.zeros((rows, columns, 4))  # inches left, down, right and up of each panel's top left corner

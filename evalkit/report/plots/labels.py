@@ -19,7 +19,7 @@ def add_legend(axes: Axes, entries: Sequence[tuple[str, Artist]]) -> None:
     """Below the axes, where it can hide no curve. A long one goes beside them."""
     if not entries:
         return
-    labels = [wrapped(label, 50) for label, _ in entries]
+    labels = [wrapped(label, 62) for label, _ in entries]
     if len(labels) > 12:
         columns = -(-sum(label.count("\n") + 1 for label in labels) // 22)
         corner, shift = (1, 1), (0.15, 0.05)
