@@ -26,6 +26,7 @@ from evalkit.readers.layout import Record, find_shape, records
 _BOM = b"\xef\xbb\xbf"
 _TOTAL = re.compile(r'^[",;|\t]*((?:grand )?totals?|sum|mean)"?:?[,;|\t]', re.IGNORECASE)
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # inferred types would merge 001 with 1 and lose the label NA
+_CHARACTER = pa.binary(1)  # labels such as 0 and 1 then need no hashing, which saves a fifth of the time
 
 
 class Delimited:
@@ -84,9 +85,11 @@ class Delimited:
             decimal = self.decimal or ","
         if self._squared is None and any(self.delimiter + ' "' in line for line in self._lines):
             self._squared = self._square()
-        types = {position: pa.float64() for position in numbers} | dict.fromkeys(text, _TEXT)
+        types = {position: pa.float64() for position in numbers} | {at: self._text_type(at) for at in text}
         parsed = self._parse(types, decimal)
-        found = {position: columns.from_arrow(parsed.pop(position)) for position in types}
+        if lossy := [at for at in text if parsed[at].null_count]:  # as a character, an empty cell, - and ? are all null
+            parsed |= self._parse(dict.fromkeys(lossy, _TEXT))
+        found = {position: self._column(parsed.pop(position)) for position in types}
         pa.default_memory_pool().release_unused()
         if self._blank is None:
             self._check_quotes(found)
@@ -96,6 +99,19 @@ class Delimited:
         kept = np.ones(columns.length(next(iter(found.values()))), bool)
         kept[self._blank] = False
         return {position: columns.take(column, kept) for position, column in found.items()}
+
+    def _text_type(self, position: int) -> Any:
+        return _CHARACTER if all(len(cell) == 1 and cell.isascii() for cell in self.head(position)) else _TEXT
+
+    def _column(self, parsed: Any) -> Column:
+        if parsed.type != _CHARACTER or not len(parsed):
+            return columns.from_arrow(parsed)
+        codes = np.concatenate([np.frombuffer(part.buffers()[1], np.int8, len(part)) for part in parsed.chunks if part])
+        low, high = int(codes.min()), int(codes.max())
+        if low < 0:
+            raise self.content.undecodable()
+        codes -= low
+        return columns.compacted(Coded("", codes, tuple(map(chr, range(low, high + 1)))))
 
     def place(self, row: int) -> str:
         return f"line {self._record(row).start + 1}"

@@ -179,7 +179,7 @@ def _as_scores(table: Table, prefix: str, group: dict[str, str], labels: Classes
     numbered = bool(prefix) and is_numbering(list(group.values())) and len(group) >= max(len(labels.names), 2)
     if not (matched or numbered) or not _all_numbers(table, matched):
         return []
-    numeric = [name for name in group if name in known or _all_numbers(table, [name])]
+    numeric = [name for at, name in enumerate(group) if name in known or at > 200 or _all_numbers(table, [name])]
     for chosen in (numeric, matched) if prefix else (matched, numeric):
         if len(chosen) > 1 and sums_to_one(_head_numbers(table, chosen)):
             return chosen
@@ -197,5 +197,6 @@ def _head_numbers(table: Table, chosen: Sequence[str]) -> Array:
     def number(text: str) -> float | None:
         return cells.number(text, "," if "," in text else ".")
 
-    head = np.array([[number(text) for text in table.head(name)[:50]] for name in chosen], float, ndmin=2).T
+    rows = 50 if len(chosen) <= 100 else 2
+    head = np.array([[number(text) for text in table.head(name)[:rows]] for name in chosen], float, ndmin=2).T
     return head.compress(~np.isnan(head).any(axis=1), axis=0)

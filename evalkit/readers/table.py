@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from evalkit.data import Array, Coded
 from evalkit.errors import InputError, counted, listing, quoted, suggestion
 from evalkit.readers import cells, columns, names
 from evalkit.readers.columns import Column
-
-Kind = Literal["whole", "fraction", "list", "text", "empty"]
+from evalkit.readers.kinds import Kind, head_kind, parse_numbers
 
 
 class Store(Protocol):
@@ -48,6 +47,8 @@ class Table:
         self.names = tuple(name for name in self._positions if name != self.index)
         self._text: dict[int, Column] = {}
         self._numbers: dict[int, Column] = {}
+        self._tidy: dict[str, Coded] = {}
+        self._kinds: dict[str, Kind] = {}
         self._length = None if self.array is None else len(self.array)
         if not self.names:
             raise InputError(f"{name} has no columns. It needs a row for each case.")
@@ -119,12 +120,9 @@ class Table:
 
     def kind(self, name: str) -> Kind:
         """What most of the first cells hold. Later ones may differ."""
-        found = Counter(map(_kind, (text for text in self.head(name) if not cells.is_missing(text))))
-        if not found:
-            return "empty"
-        if 2 * found["text"] >= found.total():
-            return "text"
-        return "list" if found["list"] else "fraction" if found["fraction"] else "whole"
+        if name not in self._kinds:
+            self._kinds[name] = head_kind(self.head(name))
+        return self._kinds[name]
 
     def load(self, text: Iterable[str] = (), numbers: Iterable[str] = ()) -> None:
         """Fetch these columns in one pass, ahead of their use."""
@@ -153,7 +151,9 @@ class Table:
         return self._text[position] if as_text or position not in self._numbers else self._numbers[position]
 
     def text(self, name: str) -> Coded:
-        return columns.respelled(columns.as_coded(self._fetched(name, as_text=True), name), cells.tidy)
+        if name not in self._tidy:
+            self._tidy[name] = columns.respelled(columns.as_coded(self._fetched(name, as_text=True), name), cells.tidy)
+        return self._tidy[name]
 
     def labels(self, name: str) -> Coded:
         """Each label in its one spelling. NA is a label among texts, but a missing value among numbers."""
@@ -172,7 +172,7 @@ class Table:
         if not isinstance(column, Coded):
             return column.astype(np.float64, copy=False)
         column = self.text(name)
-        parsed = _parse_numbers(column.values, self._decimal(name, column))
+        parsed = parse_numbers(column.values, self._decimal(name, column))
         return None if isinstance(parsed, str) else columns.look_up(parsed, column.codes)
 
     def numbers(self, name: str) -> Array:
@@ -180,7 +180,7 @@ class Table:
         numbers = self.try_numbers(name)
         if numbers is None:
             column = self.text(name)
-            bad = _parse_numbers(column.values, self._decimal(name, column))
+            bad = parse_numbers(column.values, self._decimal(name, column))
             lists = self.kind(name) == "list"
             self._refuse(name, column, bad.__eq__, "is not a list like the others" if lists else "is not a number")
         assert numbers is not None
@@ -266,26 +266,3 @@ class Table:
             subject = self.first(column.codes == texts.index(example), name)
             raise InputError(f"{subject} may be a fraction or thousands. Say which mark is decimal: --decimal . or ,")
         return usual or "."
-
-
-def _kind(text: str) -> Kind:
-    number = cells.number(text, ",") if "," in text else None
-    number = cells.number(text) if number is None else number
-    if number is None:
-        return "list" if cells.number_list(text) else "text"
-    return "whole" if number.is_integer() else "fraction"
-
-
-def _parse_numbers(texts: Sequence[str], decimal: str) -> Array | str:
-    """A number or a list of numbers for each text, or else the first text that is unreadable."""
-    first = next((text for text in texts if not cells.is_missing(text)), "")
-    width = len(cells.number_list(first) or ())
-    parsed: list[float | list[float]] = []
-    for text in texts:
-        value = cells.number_list(text) if width else cells.number(text, decimal)
-        if value is None and cells.is_missing(text):
-            value = [np.nan] * width if width else np.nan
-        if value is None or (isinstance(value, list) and len(value) != width):
-            return text
-        parsed.append(value)
-    return np.array(parsed)

@@ -98,6 +98,10 @@ def test_a_rare_text_among_numbers_is_pointed_out(read):
     assert not read.warnings
 
 
+def test_longer_labels_after_many_of_one_character(read):
+    assert read.labels("y_true,y_pred\n" + "1,0\n" * 300 + "10,1.0\n") == (["1"] * 300 + ["10"], ["0"] * 300 + ["1"])
+
+
 def test_a_row_of_na_is_not_an_empty_row(read):
     read.refuses("y_true,y_pred\n1.5,2.5\nNA,NA\n", "line 3", "--drop-missing")
     read.refuses("y_true,y_pred,note\n1.5,2.5,a\n,,b\n", "line 3", "--drop-missing")

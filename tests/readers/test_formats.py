@@ -103,6 +103,7 @@ def test_other_encodings_must_be_named(read, encoding):
 
 def test_bad_bytes_deep_in_the_file(read):
     read.refuses(b"y_true,y_pred\n" + b"a,b\n" * 9000 + b"caf\xe9,b\n", "--encoding")
+    read.refuses(b"y_true,y_pred\n" + b"a,b\n" * 9000 + b"\xe9,b\n", "--encoding")
     read.refuses(CSV, "--encoding", encoding="klingon")
 
 

@@ -42,7 +42,9 @@ def test_class_order(read):
     assert (given.truth.tolist(), given.ordered) == ([0, 2], True)
 
 
-@pytest.mark.parametrize("pair", ["0 1", "-1 1", "FALSE TRUE", "No Yes", "n y", "F T", "negative positive", "neg pos"])
+@pytest.mark.parametrize(
+    "pair", ["0 1", "-1 1", "FALSE TRUE", "No Yes", "n y", "F T", "negative positive", "neg pos", "- +"]
+)
 def test_known_positive_classes(read, pair):
     assert read(table(y_true=pair.split(), y_score=[0.2, 0.7])).positive_label == pair.split()[1]
 
