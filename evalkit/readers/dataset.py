@@ -11,7 +11,7 @@ import numpy as np
 from evalkit.data import Array, Dataset, Notes
 from evalkit.errors import InputError, quoted
 from evalkit.options import Features, Layout, Splitting, Truth
-from evalkit.readers import cells
+from evalkit.readers import cells, joins
 from evalkit.readers.dataset_appended import append_test_arrays, append_test_rows
 from evalkit.readers.dataset_features import with_features
 from evalkit.readers.dataset_inputs import Inputs, open_inputs, target_columns
@@ -113,9 +113,18 @@ def _for_training(
             f"Every row of the target {quoted(dataset.target_name)} is {quoted(dataset.classes[dataset.truth[0]])}, "
             "so there is nothing to learn. Check --target."
         )
+    if dataset.task != "regression" and np.bincount(dataset.truth).max() == 1:
+        raise InputError(
+            f"Every row of the target {quoted(dataset.target_name)} is a class of its own, so no test row can be "
+            "predicted. If the values are quantities, pass --task regression; otherwise check --target."
+        )
     return _with_ids(with_features(dataset, inputs, features, notes, categories), inputs)
 
 
 def _with_ids(dataset: Dataset, inputs: Inputs) -> Dataset:
+    """The ids do not depend on which features were chosen, so neither does a plan's fingerprint."""
+    if inputs.id is None and inputs.table.headed:
+        name = joins.own_id(inputs.table, None)
+        inputs.id = name if name and name not in inputs.roles and inputs.table.kind(name) != "fraction" else None
     ids = inputs.ids()
     return replace(dataset, ids=ids and inputs.remaining(ids))

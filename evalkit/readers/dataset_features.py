@@ -39,7 +39,7 @@ def with_features(
     _load(table, chosen, categories)
     named = _named_outright(table, options)
     found = {name: read_feature(table, name, insist=name in named, category=name in categories) for name in chosen}
-    found = _without_ids(found, inputs, notes)
+    found = _without_ids(found, notes)
     _describe(found, table, notes)
     spread = {item: Feature(found[name].kind, values) for name in found for item, values in _items(name, found[name])}
     used: dict[str, Literal["number", "category"]] = {
@@ -154,19 +154,19 @@ def _starts_as_text(table: Table, name: str) -> bool:
     return any(cells.number(text) is None and not cells.is_missing(text) for text in table.head(name)[:3])
 
 
-def _without_ids(found: dict[str, Feature], inputs: Inputs, notes: Notes) -> dict[str, Feature]:
-    """A column that is an id by name and by content identifies the rows. Not even a Pipeline gets it."""
+def _without_ids(found: dict[str, Feature], notes: Notes) -> dict[str, Feature]:
+    """Not even a Pipeline gets a column that is an id both by its content and by its name."""
     ids = [name for name, feature in found.items() if feature.kind == "id"]
     if not ids:
         return found
-    declared = [name for name in ids if names.is_id(name)]
-    inputs.id = inputs.id or next(iter(declared), None)
+    others = [name for name in ids if not names.is_id(name)]
     notes.warn(
         "id_feature",
         f"Left out {listing(ids)}: nearly every row has its own value, as in an id. Name it with --id or --drop to "
-        "confirm that, or in --features to use it.",
+        "confirm that, or in --features to use it."
+        + (f" Only a scikit-learn Pipeline gets {listing(others)}." if others else ""),
     )
-    return {name: feature for name, feature in found.items() if name not in declared}
+    return {name: feature for name, feature in found.items() if name not in ids or name in others}
 
 
 def _describe(found: Mapping[str, Feature], table: Table, notes: Notes) -> None:
@@ -177,7 +177,8 @@ def _describe(found: Mapping[str, Feature], table: Table, notes: Notes) -> None:
         raise InputError(f"{table.name} has only ids beside the target. To learn from one, name it in --features.")
     numbers, categories = of("number"), of("category")
     notes.settings["feature_columns"] = {"number": numbers, "category": categories}
-    uses = [f"{counted(len(numbers), 'number')} ({listing(numbers, 6)})"] * bool(numbers)
+    count = sum(found[name].values[0].size for name in numbers)
+    uses = [f"{counted(count, 'number')} ({listing(numbers, 6)})"] * bool(numbers)
     uses += [f"{counted(len(categories), 'category', 'categories')}, one-hot ({listing(categories, 6)})"] * bool(
         categories
     )
@@ -190,8 +191,8 @@ def _describe(found: Mapping[str, Feature], table: Table, notes: Notes) -> None:
     ]:
         notes.warn(
             "unused_column",
-            f"Left out {'; '.join(unused)}. Turn them into numbers or a few categories, or let a scikit-learn Pipeline "
-            "do so, which gets them as they are. --drop confirms that they are not wanted.",
+            f"Left out {'; '.join(unused)}, unless the model is a scikit-learn Pipeline, which gets such columns raw. "
+            "To use one, turn it into numbers or a few categories. To confirm, name it in --drop.",
         )
     if mixed := [name for name in categories if found[name].mixed]:
         notes.warn(

@@ -92,6 +92,11 @@ def test_a_pipeline_gets_free_text_but_no_id(read):
     assert dataset.ids.values[dataset.ids.codes[7]] == "7"
 
 
+def test_the_ids_are_the_same_whichever_features_are_chosen(read):
+    columns = BASE | {"visit_id": ROWS, "scan_id": ROWS[::-1]}
+    assert {read(columns, **how).ids.name for how in ({}, {"drop": ["visit_id"]}, {"features": ["x"]})} == {"visit_id"}
+
+
 def test_a_column_named_outright_is_used(read):
     assert list(read(BASE | {"row_id": ROWS}, features=["row_id"]).used) == ["row_id"]
     assert list(read(BASE | {"row_id": ROWS}, features=["*"]).used) == ["x"]
@@ -141,6 +146,7 @@ def test_the_task_is_inferred_and_stated(read, notes, target, options, task):
         ({"target": but(ROWS * 3, 4, "n.d")}, {}, "line 6, column 'target': 'n.d' is not a number"),
         ({"target": but(ROWS % 2, 4, "")}, {}, "line 6.*--drop-missing"),
         ({"target": ["a"] * 60}, {}, "nothing to learn"),
+        ({"target": [f"r{row}" for row in ROWS]}, {}, "a class of its own"),
         ({"target": ROWS % 3}, {"task": "binary"}, "--positive"),
         ({}, {"task": "multilabel"}, "one label per row"),
         ({}, {"task": "regression", "positive": "1"}, "--positive"),
