@@ -70,7 +70,8 @@ class Cluster:
 
     def _finished(self, futures: list[Any]) -> list[Any]:
         try:
-            return list(self.dask.wait(futures, timeout=1, return_when="FIRST_COMPLETED").done)
+            with self.client.as_current():
+                return list(self.dask.wait(futures, timeout=1, return_when="FIRST_COMPLETED").done)
         except TimeoutError:
             return []
 

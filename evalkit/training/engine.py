@@ -1,6 +1,7 @@
 """Runs a task of torch fits on the device, and turns what can go wrong into results."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -63,8 +64,10 @@ def _run_or_halve(work: Work, task: Task, device: torch.device, tick: Tick) -> l
 
 
 def _run_stack(work: Work, task: Task, device: torch.device, tick: Tick) -> list[FitResult]:
-    cards = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(cards, enabled=work.kind == "module"), torch.no_grad():
+    cards = [device] if device.type == "cuda" and work.kind == "module" else []
+    # By default, convolutions on a card round to TF32 and differ from run to run.
+    exact = torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False) if cards else nullcontext()
+    with torch.random.fork_rng(cards, enabled=work.kind == "module"), torch.no_grad(), exact:
         stack = make_stack(work, task, device)
         stack.train(tick)
         return stack.results()
@@ -78,7 +81,7 @@ def make_stack(work: Work, task: Task, device: torch.device) -> Stack:
         network = Dense(layer_sizes(work, first.params), task.fits, width, device)
         chunk_rows = max(width, CPU_BUDGET.step // (len(task.fits) * dense_size(work, first.params).per_row))
     else:
-        network, chunk_rows = Modules(work, [build(work, fit) for fit in task.fits], device), 2 * width
+        network, chunk_rows = Modules(work, [build(work, fit) for fit in task.fits], device), 4 * width
         if device.type == "cuda":
             torch.cuda.default_generators[device.index].manual_seed(first.seed)
     return Stack(work, task, network, chunk_rows)

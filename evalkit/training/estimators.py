@@ -20,14 +20,14 @@ _DIVERGED = "The estimator diverged: its predictions or scores are not finite nu
 _NEVER = -1e30  # the decision value of a class that the training rows lack
 
 
-def make(work: Work, params: Mapping[str, Any], seed: int) -> Any:
+def make(work: Work, params: Mapping[str, Any]) -> Any:
     """An unfitted estimator. The factory gets the parameters that it names, and set_params the rest."""
     asked = work.recipe.arguments()
     arguments = {name: value for name, value in params.items() if name in asked}
     estimator = clone(work.recipe.make(arguments, work.shapes))
     estimator.set_params(**{name: as_argument(value) for name, value in params.items() if name not in asked})
     unset = [name for name, value in _settings(estimator, "random_state").items() if value is None]
-    return estimator.set_params(**dict.fromkeys(unset, seed % 2**32))
+    return estimator.set_params(**dict.fromkeys(unset, work.seed))
 
 
 def _settings(estimator: Any, name: str) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def run(work: Work, task: Task) -> list[FitResult]:
 
 def _fit(work: Work, fit: Fit, train_outputs: bool) -> list[Output]:
     dataset, train = work.dataset, fit.split.train_rows()
-    estimator = make(work, fit.params, fit.seed)
+    estimator = make(work, fit.params)
     features, labels = _features(work, estimator, train), _labels(dataset)
     weighted = dataset.weight is not None and weight_argument(estimator)
     options = {weighted: dataset.weight[train]} if weighted and dataset.weight is not None else {}

@@ -2,10 +2,12 @@
 
 import sys
 import warnings
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
+
+import numpy as np
 
 from evalkit.errors import InputError
 from evalkit.training.contract import FitResult, Task
@@ -14,7 +16,7 @@ from evalkit.training.work import Tick, Work
 
 def run_task(work: Work, task: Task, tick: Tick = lambda share: None) -> list[FitResult]:
     """What the user's model prints goes to stderr, and what it warns of goes with its results."""
-    with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
+    with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr), _seeded(task.fits[0].seed):
         warnings.simplefilter("always")
         for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):
             warnings.simplefilter("ignore", category)
@@ -28,6 +30,17 @@ def run_task(work: Work, task: Task, tick: Tick = lambda share: None) -> list[Fi
             results = estimators.run(work, task)
     texts = {f"{found.category.__name__}: {' '.join(str(found.message).split())[:300]}" for found in caught}
     return [replace(result, warnings=tuple(sorted(texts))) for result in results] if texts else results
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """For what draws on numpy's global generator, such as a shuffled KFold inside an estimator."""
+    state = np.random.get_state()
+    np.random.seed(seed % 2**32)
+    try:
+        yield
+    finally:
+        np.random.set_state(state)
 
 
 def in_processes(work: Work, tasks: Iterable[Task], jobs: int) -> Generator[list[FitResult], None, None]:

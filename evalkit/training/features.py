@@ -1,20 +1,14 @@
 """Features as numbers: encoded once, then imputed and scaled from each split's training rows alone."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evalkit.data import Array, Dataset
-from evalkit.errors import InputError
+from evalkit.errors import InputError, listing
 from evalkit.limits import require_memory
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _BLOCK_CELLS = 2**16  # float64 temporaries of this size stay in the cache
 
@@ -38,32 +32,47 @@ class Encoded:
         return not (self.has_missing or self.indicators.any())
 
 
-def encode(dataset: Dataset) -> Encoded:
+def outline(dataset: Dataset) -> Encoded:
+    """The encoding's shape, without its rows."""
     features = dataset.features
     assert features is not None
     if isinstance(features, np.ndarray):
-        values, shape = features.reshape(len(features), -1), features.shape[1:] or (1,)
-        indicators = np.zeros(values.shape[1], bool)
+        shape = features.shape[1:] or (1,)
+        indicators = np.zeros(math.prod(shape), bool)
     else:
-        values, indicators = _encode_frame(features, dataset.used)
-        shape = values.shape[1:]
-    if not values.shape[1]:
-        raise InputError("There is no feature to learn from. Name some with --features.")
-    return Encoded(values, indicators, shape, bool(np.isnan(values.min())))
+        levels = sum(features[name].nunique(dropna=False) for name in _used_as(dataset, "category"))
+        indicators = np.repeat([False, True], [len(_used_as(dataset, "number")), levels])
+        shape = indicators.shape
+    return Encoded(np.empty((0, len(indicators))), indicators, shape, has_missing=False)
 
 
-def _encode_frame(frame: pd.DataFrame, used: Mapping[str, str]) -> tuple[Array, Array]:
-    """Numbers first, then an indicator for each level of each category. A missing category is a level of its own."""
-    numbers = [name for name, kind in used.items() if kind == "number"]
-    categories = [name for name, kind in used.items() if kind == "category"]
-    levels = [frame[name].factorize(sort=True, use_na_sentinel=False)[0] for name in categories]
-    starts = np.cumsum([len(numbers), *(codes.max() + 1 for codes in levels)])
-    require_memory(8.0 * len(frame) * starts[-1], f"A table of {starts[-1]:,} encoded features", "Use --drop.")
-    values = np.zeros((len(frame), starts[-1]))
-    values[:, : len(numbers)] = frame[numbers].to_numpy(np.float64, na_value=np.nan)
-    for start, codes in zip(starts, levels, strict=False):
-        values[np.arange(len(frame)), start + codes] = 1
-    return values, np.arange(starts[-1]) >= len(numbers)
+def encode(dataset: Dataset, empty: Encoded) -> Encoded:
+    """Fill the outline: numbers first, then an indicator for each level. A missing category is a level of its own."""
+    features = dataset.features
+    assert features is not None
+    if not empty.width:
+        if isinstance(features, np.ndarray) or features.columns.empty:
+            raise InputError("There is no feature to learn from. Name some with --features.")
+        raise InputError(
+            f"No column is a number or a category: {listing(features.columns)} hold dates, ids or free text. "
+            "Encode them first, or give --model a scikit-learn Pipeline, which gets them raw."
+        )
+    if isinstance(features, np.ndarray):
+        values = features.reshape(len(features), -1)
+    else:
+        require_memory(8.0 * len(features) * empty.width, f"A table of {empty.width:,} encoded features", "Use --drop.")
+        values, numbers = np.zeros((len(features), empty.width)), _used_as(dataset, "number")
+        start = len(numbers)
+        values[:, :start] = features[numbers].to_numpy(np.float64, na_value=np.nan)
+        for name in _used_as(dataset, "category"):
+            codes, levels = features[name].factorize(sort=True, use_na_sentinel=False)
+            values[np.arange(len(features)), start + codes] = 1
+            start += len(levels)
+    return replace(empty, values=values, has_missing=bool(np.isnan(values.min())))
+
+
+def _used_as(dataset: Dataset, kind: str) -> list[str]:
+    return [name for name, used in dataset.used.items() if used == kind]
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,7 @@ class Scaler:
 
 def fit_scaler(encoded: Encoded, rows: Array, standardize: bool) -> Scaler:
     mean, spread, count = moments(encoded.values, rows, encoded.has_missing)
+    spread *= np.sqrt(count / len(rows))  # as it is once the missing cells hold the mean
     scaled = ~encoded.indicators & standardize
     return Scaler(
         mean=mean,

@@ -8,13 +8,14 @@ import sysconfig
 import traceback
 import types
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from evalkit.errors import InputError, quoted, suggestion
+from evalkit.limits import require_memory
 from evalkit.training.params import BUILT_IN, as_argument
 
 SHAPE_ARGUMENTS = ("n_features", "n_outputs", "input_shape")
@@ -38,12 +39,20 @@ class Recipe:
         """The class, factory or ready model."""
         return _find(self.name, self.source) if self.given is None else self.given
 
-    def arguments(self) -> Mapping[str, inspect.Parameter]:
-        return _signature(self.target()) if self.is_factory() else {}
-
     def is_factory(self) -> bool:
         target = self.target()
         return isinstance(target, type) or not (is_estimator(target) or is_module(target))
+
+    def arguments(self) -> dict[str, bool]:
+        """The factory's named arguments, and whether each is required."""
+        named = (found for found in self._signature() if found.kind not in (found.VAR_POSITIONAL, found.VAR_KEYWORD))
+        return {found.name: found.default is found.empty for found in named}
+
+    def takes_any_name(self) -> bool:
+        return any(found.kind is found.VAR_KEYWORD for found in self._signature())
+
+    def _signature(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.target()).parameters.values()) if self.is_factory() else []
 
     def make(self, arguments: Mapping[str, Any], shapes: Mapping[str, Any]) -> Any:
         """Call the factory with `arguments`, and with those `shapes` that it asks for."""
@@ -51,16 +60,25 @@ class Recipe:
         if not self.is_factory():
             return target
         asked = {} if is_estimator(target) else {name: shapes[name] for name in self.arguments() if name in shapes}
-        return target(**{**asked, **{name: as_argument(value) for name, value in arguments.items()}})
+        with _memory_watch(self.name):
+            return target(**{**asked, **{name: as_argument(value) for name, value in arguments.items()}})
 
-    def code(self) -> bytes:
-        """The source that defines the model, where there is any."""
+    def identity(self) -> bytes:
+        """What tells this model from another of the same name: its source, and a given object's contents."""
         if self.source is not None:
             return self.source
-        target = self.target()
-        with suppress(TypeError, OSError):
-            return Path(inspect.getfile(target if self.is_factory() else type(target))).read_bytes()
-        return b""
+        target, code = self.target(), b""
+        with suppress(TypeError, OSError):  # as in a notebook
+            code = Path(inspect.getfile(target if self.is_factory() else type(target))).read_bytes()
+        if self.given is None:
+            return code
+        import joblib
+
+        if is_module(target) and not self.is_factory():
+            contents = repr(target), [tensor.cpu().numpy() for tensor in target.state_dict().values()]
+        else:
+            contents = joblib.wrap_non_picklable_objects(lambda: target)
+        return code + str(joblib.hash(contents)).encode()
 
 
 def recipe_for(model: Any) -> Recipe:
@@ -118,12 +136,19 @@ def users_code(doing: str) -> Iterator[None]:
         raise InputError(f"{doing} failed. {describe(error)}") from error
 
 
-@lru_cache(maxsize=8)
-def _signature(factory: Any) -> Mapping[str, inspect.Parameter]:
-    try:
-        return inspect.signature(factory).parameters
-    except ValueError:  # compiled, with no signature
-        return {}
+@contextmanager
+def _memory_watch(name: str) -> Iterator[None]:
+    """Refuse a module that is too large to train while its parameters are declared, before they are filled."""
+    size = 0
+
+    def add(module: Any, label: str, parameter: Any) -> None:
+        nonlocal size
+        size += parameter.data.nbytes * (4 if parameter.requires_grad else 1)  # with a gradient and Adam's averages
+        require_memory(size, f"Training {name}", "Choose a smaller model.")
+
+    torch = sys.modules.get("torch")
+    with torch.nn.modules.module.register_module_parameter_registration_hook(add) if torch else nullcontext():
+        yield
 
 
 @lru_cache(maxsize=8)

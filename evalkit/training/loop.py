@@ -68,7 +68,7 @@ class Stack:
             tensor.copy_(kept)
 
     def train_epoch(self, epoch: int, tick: Tick) -> None:
-        """Nothing in here waits for the device."""
+        """No step waits for the device."""
         share = epoch / self.stopping.limit.max()
         self.adam.start_epoch(epoch, self.stopping.active)
         for place, batch in enumerate(self.batches.epoch(self.stopping.active)):

@@ -11,7 +11,7 @@ import numpy as np
 from evalkit.data import Dataset, Notes, Scale, Source
 from evalkit.errors import InputError, listing, quoted, suggestion
 from evalkit.options import Training
-from evalkit.training.features import Encoded, encode
+from evalkit.training.features import encode, outline
 from evalkit.training.loading import SHAPE_ARGUMENTS, Recipe, is_estimator, is_module, recipe_for, users_code
 from evalkit.training.params import BUILT_IN, LOOP_DEFAULTS, checked, read_winner
 from evalkit.training.work import Work
@@ -62,21 +62,45 @@ def with_winner(training: Training, notes: Notes) -> Training:
     )
 
 
-def load_model(dataset: Dataset, training: Training, example: Mapping[str, Any], notes: Notes) -> Model:
-    """`example` holds the parameters with which a factory is called to see what it makes."""
+def load_model(dataset: Dataset, training: Training, seed: int, example: Mapping[str, Any], notes: Notes) -> Model:
+    """`example` stands in for arguments that a factory requires and only the fits will give."""
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4})?", training.device):
         raise InputError(f"--device cannot be {quoted(training.device)}. Choose from auto, cpu, cuda and cuda:N.")
     spec = "mlp" if training.model is None else training.model
     is_built_in = isinstance(spec, str) and spec in BUILT_IN
     recipe = Recipe(spec) if is_built_in else recipe_for(spec)
-    bare = replace(dataset, features=None, ids=None)
-    work = Work("built-in", recipe, bare, encode(dataset), training.standardize is not False, training.device)
-    scale: Scale | None = "logit" if dataset.classes else None
+    standardize = training.standardize is not False
+    work = Work("built-in", recipe, replace(dataset, ids=None), outline(dataset), standardize, training.device, seed)
     if is_built_in:
-        return Model(work, scale, BUILT_IN[spec], frozenset(BUILT_IN[spec]))
-    made = _specimen(work, example)
+        model = Model(work, _torch_scale(dataset), BUILT_IN[spec], frozenset(BUILT_IN[spec]))
+    else:
+        model = _own_model(work, training.params or {}, example, notes)
+    if model.work.kind == "pipeline":
+        return model
+    bare = replace(work.dataset, features=None)
+    return replace(model, work=replace(model.work, dataset=bare, encoded=encode(dataset, work.encoded)))
+
+
+def _torch_scale(dataset: Dataset) -> Scale | None:
+    return "logit" if dataset.classes else None
+
+
+def _own_model(work: Work, given: Mapping[str, Any], example: Mapping[str, Any], notes: Notes) -> Model:
+    recipe, named = work.recipe, work.recipe.arguments()
+    required = [name for name, is_required in named.items() if is_required and name not in SHAPE_ARGUMENTS]
+    if missing := [name for name in required if name not in given and name not in example]:
+        raise InputError(
+            f"--model {quoted(recipe.name)} needs {listing(missing)}: give each as -p NAME=VALUE. "
+            f"Arguments named {listing(SHAPE_ARGUMENTS)} are filled in from the data."
+        )
+    params = {**{name: example[name] for name in required if name in example}, **given}
+    made = recipe.target()
+    if not is_module(made):  # a module's class tells enough, and is not built
+        with users_code(f"Making the model {quoted(recipe.name)}"):
+            made = recipe.make({name: value for name, value in params.items() if name in named}, work.shapes)
     if is_estimator(made):
-        return _estimator_model(replace(work, kind="estimator"), made, dataset, example, notes)
+        model = Model(replace(work, kind="estimator"), None, {}, frozenset({*named, *made.get_params()}))
+        return _examined_estimator(model, params, notes)
     if not is_module(made):
         raise InputError(
             f"--model {quoted(recipe.name)} made a {type(made).__name__}, "
@@ -84,43 +108,19 @@ def load_model(dataset: Dataset, training: Training, example: Mapping[str, Any],
         )
     if not recipe.is_factory():
         notes.remark(f"{recipe.name} is a ready module, so every fit starts from a copy of its present weights.")
-    takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in recipe.arguments().values())
-    names = None if takes_any else frozenset({*_named(recipe), *LOOP_DEFAULTS})
-    return Model(replace(work, kind="module"), scale, LOOP_DEFAULTS, names)
+    names = None if recipe.takes_any_name() else frozenset({*named, *LOOP_DEFAULTS})
+    return Model(replace(work, kind="module"), _torch_scale(work.dataset), LOOP_DEFAULTS, names)
 
 
-def _named(recipe: Recipe) -> list[str]:
-    arguments = recipe.arguments().items()
-    return [
-        name for name, argument in arguments if argument.kind not in (argument.VAR_KEYWORD, argument.VAR_POSITIONAL)
-    ]
-
-
-def _specimen(work: Work, example: Mapping[str, Any]) -> Any:
-    """What the recipe makes. A module's class tells enough, and is not built."""
-    recipe, named = work.recipe, _named(work.recipe)
-    required = [name for name in named if recipe.arguments()[name].default is recipe.arguments()[name].empty]
-    if missing := [name for name in required if name not in {*example, *SHAPE_ARGUMENTS}]:
-        raise InputError(
-            f"--model {quoted(recipe.name)} needs {listing(missing)}: give each as -p NAME=VALUE. "
-            f"Arguments named {listing(SHAPE_ARGUMENTS)} are filled in from the data."
-        )
-    if is_module(recipe.target()):
-        return recipe.target()
-    with users_code(f"Making the model {quoted(recipe.name)}"):
-        return recipe.make({name: value for name, value in example.items() if name in named}, work.shapes)
-
-
-def _estimator_model(work: Work, made: Any, dataset: Dataset, example: Mapping[str, Any], notes: Notes) -> Model:
+def _examined_estimator(model: Model, params: Mapping[str, Any], notes: Notes) -> Model:
     from evalkit.training import estimators
 
-    name = work.recipe.name
+    work, name, dataset = model.work, model.work.recipe.name, model.work.dataset
     if work.device.startswith("cuda"):
         raise InputError(f"--device {work.device} is for torch models, and {name} is an estimator. Leave --device out.")
+    model.check_names(params)
     with users_code(f"Making the model {quoted(name)}"):
-        model = Model(work, None, {}, frozenset({*_named(work.recipe), *made.get_params()}))
-        model.check_names(example)
-        estimator = estimators.make(work, example, 0)
+        estimator = estimators.make(work, params)
         learns, scale = estimators.learns(estimator), estimators.scale_of(estimator)
     needed = "classifier" if dataset.classes else "regressor"
     if learns not in (needed, None) or not hasattr(estimator, "predict"):
@@ -128,9 +128,6 @@ def _estimator_model(work: Work, made: Any, dataset: Dataset, example: Mapping[s
     if dataset.weight is not None and not estimators.weight_argument(estimator):
         notes.warn("unweighted_training", f"{name} takes no sample_weight, so --weight counts in the scores only.")
     if estimators.holds_pipeline(estimator):
-        notes.remark(f"{name} has a Pipeline, so it gets the features as they are: not encoded, imputed or scaled.")
-        assert dataset.features is not None
-        shape = dataset.features.shape[1:] or (1,)
-        unused = Encoded(np.empty((0, 0)), np.empty(0, bool), work.encoded.shape or shape, has_missing=False)
-        work = replace(work, kind="pipeline", dataset=replace(dataset, ids=None), encoded=unused, standardize=False)
+        notes.remark(f"{name} has a Pipeline, so it gets every feature as it is: not encoded, imputed or scaled.")
+        work = replace(work, kind="pipeline", standardize=False)
     return replace(model, work=work, gives=scale if dataset.classes else None)

@@ -15,7 +15,7 @@ import numpy as np
 from evalkit.errors import InputError, quoted
 
 LOOP_DEFAULTS: Mapping[str, Any] = {
-    "epochs": 30,
+    "epochs": 50,
     "lr": 0.003,
     "weight_decay": 0.0,
     "batch_size": 32,
@@ -23,8 +23,8 @@ LOOP_DEFAULTS: Mapping[str, Any] = {
     "class_weight": None,
 }
 BUILT_IN: Mapping[str, Mapping[str, Any]] = {
-    "mlp": {"hidden": "64", "dropout": 0.0, **LOOP_DEFAULTS, "weight_decay": 0.001},
-    "linear": {**LOOP_DEFAULTS, "epochs": 50, "lr": 0.02},
+    "mlp": {"hidden": "64", "dropout": 0.0, **LOOP_DEFAULTS, "weight_decay": 0.006},
+    "linear": {**LOOP_DEFAULTS, "lr": 0.02, "weight_decay": 0.001},
 }
 _WIDTHS = re.compile(r"[1-9][0-9]*(x[0-9]+)+")
 

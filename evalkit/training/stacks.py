@@ -1,6 +1,6 @@
 """Which fits train together. Only shapes and fixed budgets decide, so that a run repeats."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -63,8 +63,9 @@ def form_stacks(
 ) -> list[list[int]]:
     """Indices into `fits`. `measure` gives None for a model that cannot be made, whose fits are left to fail alone."""
     alike: dict[Hashable, list[int]] = {}
+    asked = work.recipe.arguments() if work.kind == "module" else {}
     for index, fit in enumerate(fits):
-        alike.setdefault(_shape_key(work, fit), []).append(index)
+        alike.setdefault(_shape_key(work, fit, asked), []).append(index)
     stacks = []
     for members in alike.values():
         size = measure(fits[members[0]])
@@ -74,12 +75,12 @@ def form_stacks(
     return sorted(stacks, key=min)
 
 
-def _shape_key(work: Work, fit: Fit) -> Hashable:
+def _shape_key(work: Work, fit: Fit, asked: Iterable[str]) -> Hashable:
     own = {name: value for name, value in fit.params.items() if name not in LOOP_DEFAULTS}
     if work.kind == "built-in":
         own["dropout"] = bool(own.get("dropout"))
     else:
-        own |= {name: fit.params[name] for name in work.recipe.arguments() if name in fit.params}
+        own |= {name: fit.params[name] for name in asked if name in fit.params}
     values = [(name, repr(value) if isinstance(value, _PLAIN) else id(value)) for name, value in sorted(own.items())]
     return batch_width(work, fit), fit.params["patience"] is None, *values
 
@@ -100,7 +101,6 @@ def _capacity(work: Work, fits: Sequence[Fit], size: Size, budget: Budget) -> in
     if not size.stackable:
         return 1
     tables = len({table_key(work, fit) for fit in fits})
-    held = max(budget.total // (own + table), (budget.total - tables * table) // own, 1)
-    if tables == 1:  # one table is needed however few fits share it
-        held = max(held, budget.total // 2 // own)
+    spare = budget.total - (tables - 1) * table  # the first table is needed however few fits there are
+    held = max((budget.total + table) // (own + table), spare // own)
     return max(1, min(MOST_FITS, held, budget.step // step))

@@ -21,12 +21,20 @@ _MOST_WARNINGS = 3
 class Trainer:
     """A context manager. `example` gives a value for each parameter that only the fits will set."""
 
-    def __init__(self, dataset: Dataset, training: Training, notes: Notes, *, example: Mapping[str, Any] | None = None):
+    def __init__(
+        self,
+        dataset: Dataset,
+        training: Training,
+        notes: Notes,
+        *,
+        seed: int = 0,
+        example: Mapping[str, Any] | None = None,
+    ):
         if training.scheduler is not None and training.jobs > 1:
             raise InputError("--jobs and --scheduler each say where the fits run. Give only one of them.")
         self._options, self._notes = with_winner(training, notes), notes
         self._given = dict(self._options.params or {})
-        self._model = load_model(dataset, self._options, {**self._given, **(example or {})}, notes)
+        self._model = load_model(dataset, self._options, seed, example or {}, notes)
         self._work = work = self._model.work
         self._warnings: set[str] = set()
         self._resources = ExitStack()
@@ -55,7 +63,7 @@ class Trainer:
         recipe = self._work.recipe
         digest = hashlib.sha256(f"{self.name}\n{self.standardize}\n".encode())
         if self._work.kind != "built-in":
-            digest.update(recipe.code())
+            digest.update(recipe.identity())
         return digest.hexdigest()
 
     def params(self, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:

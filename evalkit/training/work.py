@@ -23,6 +23,7 @@ class Work:
     encoded: Encoded
     standardize: bool
     device: str
+    seed: int  # an estimator's random_state, where it has none
 
     @property
     def is_torch(self) -> bool:

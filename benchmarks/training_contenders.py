@@ -1,0 +1,166 @@
+"""The training jobs, and each way to run one. Imports stand inside the functions, so a process loads only its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import Answer
+
+Work = Callable[[], Answer]
+
+
+@dataclass(frozen=True)
+class Job:
+    """`folds` is 0 for leave-one-out. The candidates are every pair of a rate and a weight decay."""
+
+    data: str
+    hidden: tuple[int, ...]
+    epochs: int
+    batch_size: int
+    folds: int
+    repeats: int = 1
+    rates: tuple[float, ...] = (0.001,)
+    decays: tuple[float, ...] = (0.0,)
+
+    def load(self) -> tuple[Any, Any, list[tuple[Any, Any]]]:
+        from sklearn import datasets, model_selection
+
+        random = np.random.default_rng(0)
+        if self.data == "images":
+            x, y = np.concatenate([random.random((100, 784)), random.normal(size=(100, 784))]), np.repeat([1, 0], 100)
+        elif self.data == "large":
+            y = np.arange(20_000) % 10
+            x = random.normal(size=(20_000, 784)) + 0.15 * random.normal(size=(10, 784))[y]
+        else:
+            x, y = getattr(datasets, f"load_{self.data}")(return_X_y=True)
+        splitter = model_selection.LeaveOneOut()
+        if self.folds:
+            splitter = model_selection.RepeatedStratifiedKFold(
+                n_splits=self.folds, n_repeats=self.repeats, random_state=0
+            )
+        return x.astype(np.float32), y, list(splitter.split(x, y))
+
+
+def rates(count: int) -> tuple[float, ...]:
+    return tuple(np.geomspace(1e-4, 0.1, count).tolist())
+
+
+SEARCH = Job("breast_cancer", (32,), 30, 32, folds=5, rates=rates(8), decays=(0.0, 1e-5, 1e-4, 1e-3, 1e-2))
+JOBS = {
+    "digits": Job("digits", (64,), 20, 32, folds=10, repeats=10),
+    "iris": Job("iris", (16,), 50, 16, folds=0, rates=(0.01,)),
+    "search": SEARCH,
+    "search-400": replace(SEARCH, rates=rates(80)),
+    "images": Job("images", (120, 84), 3, 5, folds=10, decays=(0.1,)),
+    "large": Job("large", (512, 512), 2, 256, folds=5),
+    "module": Job("digits", (64,), 10, 32, folds=10, repeats=5),
+}
+
+
+def network(n_features: int, n_outputs: int, hidden: tuple[int, ...]) -> Any:
+    from torch import nn
+
+    linears = [nn.Linear(*sizes) for sizes in pairwise([n_features, *hidden, n_outputs])]
+    return nn.Sequential(*[layer for linear in linears for layer in (linear, nn.ReLU())][:-1])
+
+
+def evalkit(name: str, model: str) -> Work:
+    import evalkit.training.engine  # noqa: F401 (torch is imported before the clock starts, as it is for the peers)
+    from evalkit.data import Dataset, Notes, Split
+    from evalkit.options import Training
+    from evalkit.training.contract import Fit
+    from evalkit.training.trainer import Trainer
+
+    job = JOBS[name]
+    x, y, pairs = job.load()
+    dataset = Dataset("multiclass" if y.max() > 1 else "binary", y, tuple(map(str, np.unique(y))), features=x)
+    splits = [Split(len(y), test) for _, test in pairs]
+    options = Training(model, {"hidden": job.hidden, "epochs": job.epochs, "batch_size": job.batch_size}, device="cpu")
+
+    def work() -> Answer:
+        with Trainer(dataset, options, Notes()) as trainer:
+            candidates = [trainer.params({"lr": lr, "weight_decay": wd}) for lr, wd in product(job.rates, job.decays)]
+            fits = [Fit(params, split, seed) for params in candidates for seed, split in enumerate(splits)]
+            results = (result for stack in trainer.run(fits) for result in stack)
+            return {"accuracy": np.mean([np.mean(r.test.predicted == y[fits[r.index].split.test]) for r in results])}
+
+    return work
+
+
+def plain_loop(name: str, tuned: bool) -> Work:
+    """The tuned loop has fused Adam, and indexes its tensors in place of a DataLoader."""
+    import torch
+    from sklearn.preprocessing import StandardScaler
+    from torch.utils.data import DataLoader, TensorDataset
+
+    job = JOBS[name]
+    x, y, pairs = job.load()
+    torch.manual_seed(0)
+    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports torch._dynamo
+
+    def fit(lr: float, decay: float, train: Any, test: Any) -> float:
+        scaler = StandardScaler().fit(x[train])
+        data = TensorDataset(torch.from_numpy(scaler.transform(x[train])), torch.from_numpy(y[train]))
+        model = network(x.shape[1], y.max() + 1, job.hidden)
+        optimiser = torch.optim.Adam(model.parameters(), lr, weight_decay=decay, fused=tuned or None)
+        loader = DataLoader(data, job.batch_size, shuffle=True)
+        for _ in range(job.epochs):
+            batches = (data[rows] for rows in torch.randperm(len(data)).split(job.batch_size)) if tuned else loader
+            for features, truth in batches:
+                optimiser.zero_grad()
+                torch.nn.functional.cross_entropy(model(features), truth).backward()
+                optimiser.step()
+        with torch.no_grad():
+            return np.mean(model(torch.from_numpy(scaler.transform(x[test]))).argmax(1).numpy() == y[test])
+
+    return lambda: {"accuracy": np.mean([fit(lr, wd, *pair) for lr, wd, pair in product(job.rates, job.decays, pairs)])}
+
+
+def skorch(name: str) -> Work:
+    """On both cores, with no validation split, callbacks or refit."""
+    import torch
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import StandardScaler
+    from skorch import NeuralNetClassifier
+
+    job = JOBS[name]
+    x, y, pairs = job.load()
+    net = NeuralNetClassifier(
+        network,
+        module__n_features=x.shape[1],
+        module__n_outputs=y.max() + 1,
+        module__hidden=job.hidden,
+        criterion=torch.nn.CrossEntropyLoss,
+        optimizer=torch.optim.Adam,
+        optimizer__fused=True,
+        max_epochs=job.epochs,
+        batch_size=job.batch_size,
+        iterator_train__shuffle=True,
+        train_split=None,
+        callbacks="disable",
+    )
+    grid = {"net__lr": job.rates, "net__optimizer__weight_decay": job.decays}
+    pipeline = Pipeline([("scale", StandardScaler()), ("net", net)])
+    search = GridSearchCV(pipeline, grid, scoring="accuracy", cv=pairs, refit=False, n_jobs=2, error_score="raise")
+    return lambda: {"accuracy": search.fit(x, y).cv_results_["mean_test_score"].mean()}
+
+
+def mlp_classifier(name: str) -> Work:
+    import os
+
+    from sklearn.model_selection import cross_val_score
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    os.environ["PYTHONWARNINGS"] = "ignore"  # each worker's fit would warn that it ran all its epochs
+    job = JOBS[name]
+    x, y, pairs = job.load()
+    model = MLPClassifier(job.hidden, alpha=0, batch_size=job.batch_size, max_iter=job.epochs, random_state=0)
+    return lambda: {
+        "accuracy": cross_val_score(make_pipeline(StandardScaler(), model), x, y, cv=pairs, n_jobs=2).mean()
+    }
