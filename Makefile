@@ -28,4 +28,5 @@ demo: install
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh out/demo
 
 bench: .venv/peers
+	$(BIN)/python -m compileall -q evalkit
 	$(BIN)/python -m benchmarks $(CASES)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 SCRATCH = Path("out/bench")
+ERRORS = SCRATCH / "stderr.txt"  # the latest process's
 EVALKIT = str(Path(sys.executable).with_name("evalkit"))
 ENOUGH_SECONDS = 20  # a contender that has taken this long is not run again
 Answer = Mapping[str, float]
@@ -27,7 +28,10 @@ class Timing:
 
 def _run(command: Sequence[str]) -> tuple[float, float, str]:
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with (
+        ERRORS.open("w") as errors,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as process,
+    ):
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -107,7 +111,7 @@ def run_case(case: Case) -> bool:
         try:
             timing = contender.time(case.runs)
         except subprocess.CalledProcessError as error:
-            print(f"  {name:34} crashed with status {error.returncode}", flush=True)
+            print(f"  {name:34} crashed with status {error.returncode}\n{ERRORS.read_text()}".rstrip(), flush=True)
             if ours is None:
                 return False
             continue

@@ -150,14 +150,11 @@ def skorch(name: str) -> Work:
 
 
 def mlp_classifier(name: str) -> Work:
-    import os
-
     from sklearn.model_selection import cross_val_score
     from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    os.environ["PYTHONWARNINGS"] = "ignore"  # each worker's fit would warn that it ran all its epochs
     job = JOBS[name]
     x, y, pairs = job.load()
     model = MLPClassifier(job.hidden, alpha=0, batch_size=job.batch_size, max_iter=job.epochs, random_state=0)

@@ -22,5 +22,5 @@ def require_memory(size: float, what: str, cure: str) -> None:
 def require_few_fits(count: int) -> None:
     if count > MAX_FITS:
         raise InputError(
-            f"That would take {count:,} fits, and the limit is {MAX_FITS:,}. Ask for fewer folds, repeats or candidates."
+            f"That would take {count:,} fits, and the limit is {MAX_FITS:,}. Use fewer folds, repeats or candidates."
         )

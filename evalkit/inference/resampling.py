@@ -85,6 +85,15 @@ def _kinds_of_row(models: Sequence[Predictions]) -> tuple[Array, Array] | None:
     return (examples, counts) if len(examples) * _WORTH_MERGING <= len(first) else None
 
 
+def _in_rank_order(models: Sequence[Predictions]) -> Sequence[Predictions]:
+    """With the first model's rows as its ranking wants them, which saves gathering the counts of every resample."""
+    first = models[0]
+    if first.positive is None or first.scores is None:
+        return models
+    order = np.lexsort((-first.scores, first.truth))
+    return [model.take(order) for model in models]
+
+
 def resample_metrics(
     models: Sequence[Predictions], metrics: Sequence[Metric], resamples: int, seed: int
 ) -> list[dict[str, Array]]:
@@ -109,5 +118,7 @@ def resample_metrics(
 
         keep(of_labels, _over_chunks(scorers, scoring(of_labels), draw, resamples, seed))
     if others := [metric for metric in metrics if metric.name not in found[0]]:
-        keep(others, resample_rows([Scorer(model) for model in models], scoring(others), resamples, seed))
+        keep(
+            others, resample_rows([Scorer(model) for model in _in_rank_order(models)], scoring(others), resamples, seed)
+        )
     return found

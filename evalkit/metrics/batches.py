@@ -11,6 +11,8 @@ import numpy as np
 from evalkit.data import Array
 from evalkit.metrics.threads import blocks, threaded
 
+_FEW_CODES = 4  # comparing with each is then several times faster than bincount
+
 
 @dataclass(frozen=True, eq=False)
 class Draws:
@@ -37,11 +39,14 @@ class Draws:
     def count(self, codes: Array, size: int, values: Array | None = None) -> Array:
         """The weight, times any `values`, that each member puts on each code."""
         if self.weights is None:
-            runs = blocks(len(codes)) if size < 1000 else [slice(None)]
-            counts = threaded(
-                lambda run: np.bincount(codes[run], None if values is None else values[run], size), runs, len(codes)
-            )
-            return np.array(counts, np.float64).sum(axis=0, keepdims=True)
+
+            def tally(run: slice) -> Array:
+                if values is None and size <= _FEW_CODES:
+                    return np.array([np.count_nonzero(codes[run] == code) for code in range(size)])
+                return np.bincount(codes[run], None if values is None else values[run], size)
+
+            counts = threaded(tally, blocks(len(codes)) if size < 1000 else [slice(None)], len(codes))
+            return np.atleast_2d(np.sum(counts, axis=0, dtype=np.float64))
         weights = self._floats if values is None else self._floats * values
         places = codes + size * np.arange(len(weights))[:, None]
         return np.bincount(places.ravel(), weights.ravel(), size * len(weights)).reshape(-1, size)

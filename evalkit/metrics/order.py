@@ -7,7 +7,7 @@ import numpy as np
 
 from evalkit.data import Array
 from evalkit.metrics.rows import present
-from evalkit.metrics.threads import BLOCK, blocks, threaded
+from evalkit.metrics.threads import BLOCK, blocks, running_sums, threaded
 
 
 @dataclass(frozen=True)
@@ -15,13 +15,19 @@ class Side:
     """One class's rows from the highest score down. `keys` are the negated scores, so they ascend."""
 
     keys: Array
-    rows: Array | None  # only weights need them, and a plain sort is several times faster
+    rows: Array | slice | None  # only weights need them, and a plain sort is several times faster
+
+    def weigh(self, weights: Array) -> Array:
+        """For each member of the batch, the weight of each row."""
+        if isinstance(self.rows, slice):
+            return weights[:, self.rows]
+        return weights.take(present(self.rows), axis=1, mode="wrap")
 
     def running_weight(self, weights: Array) -> Array:
         """For each member of the batch, the weight of the first 0, 1, 2... rows."""
         running = np.empty((len(weights), len(self.keys) + 1), np.result_type(weights, np.int64))
         running[:, 0] = 0
-        np.cumsum(weights.take(present(self.rows), axis=1, mode="wrap"), axis=1, out=running[:, 1:])
+        running_sums(self.weigh(weights), running[:, 1:])
         return running
 
     def count_above(self, keys: Array) -> tuple[Array, Array]:
@@ -57,8 +63,11 @@ def sides(scores: Array, positive: Array, with_rows: bool) -> list[Side]:
         if not with_rows:
             keys.sort()
             return Side(keys, None)
+        rows = np.flatnonzero(chosen)
+        if len(rows) and rows[-1] - rows[0] < len(rows) and (keys[:-1] <= keys[1:]).all():
+            return Side(keys, slice(rows[0], rows[-1] + 1))
         order = keys.argsort()
-        return Side(keys[order], np.flatnonzero(chosen)[order])
+        return Side(keys[order], rows[order])
 
     return threaded(side, [positive, ~positive], len(scores))
 

@@ -12,27 +12,28 @@ import numpy as np
 from evalkit.data import Array
 from evalkit.metrics.batches import Batch, Parts
 from evalkit.metrics.confusion import mean_of_classes
-from evalkit.metrics.order import Side, distinct, sides
+from evalkit.metrics.counting import count_steps
+from evalkit.metrics.order import distinct, sides
 from evalkit.metrics.rows import Rows
 from evalkit.metrics.scores import class_scores, is_class, pooled_scores, positive_scores
-from evalkit.metrics.threads import threaded
+from evalkit.metrics.threads import running_sums, threaded
 
-_COLUMNS_AT_ONCE = 8  # one cache line of a row-major score matrix
+_COLUMNS_AT_ONCE = 32  # a few cache lines of a row-major score matrix
+_TILE_ROWS = 256
 
 
 @dataclass(frozen=True)
 class Ranking:
     """Binary problems laid end to end, each as its steps: the distinct scores of its positive rows, highest first.
 
-    At a step, `tp` and `fp` are the weights that score at least as much, and `fp_before` the negative weight that
-    scores more. They are shaped (draws, steps); `positives` and `negatives` are shaped (draws, problems).
+    At a step, `gain` is the positive weight with that score, `fp` the negative weight that scores at least as much,
+    and `fp_before` that which scores more. They are shaped (draws, steps), and `negatives` (draws, problems).
     Problems run over the parts within each of the `columns`, which are classes.
     """
 
-    tp: Array
+    gain: Array
     fp: Array
     fp_before: Array
-    positives: Array
     negatives: Array
     lengths: Array
     columns: int = 1
@@ -42,17 +43,20 @@ class Ranking:
         return np.asarray(np.cumsum(self.lengths) - self.lengths)
 
     @cached_property
-    def gain(self) -> Array:
-        """The positive weight at each step."""
-        gain = np.empty_like(self.tp)
-        np.subtract(self.tp[:, 1:], self.tp[:, :-1], out=gain[:, 1:])
-        firsts = self.starts[self.lengths > 0]
-        gain[:, firsts] = self.tp[:, firsts]
-        return gain
+    def positives(self) -> Array:
+        return self.reduce(self.gain)
+
+    @cached_property
+    def tp(self) -> Array:
+        """The positive weight that scores at least as much. Each problem is summed apart, to lose no small weights."""
+        tp = np.empty(self.gain.shape, self.gain.dtype)
+        for start, length in zip(self.starts.tolist(), self.lengths.tolist(), strict=True):
+            running_sums(self.gain[:, start : start + length], tp[:, start : start + length])
+        return tp
 
     def reduce(self, terms: Array, how: np.ufunc = np.add) -> Array:
         """Each problem's sum of a term per step; 0 where it has no step."""
-        totals, filled = np.zeros(self.positives.shape), self.lengths > 0
+        totals, filled = np.zeros(self.negatives.shape), self.lengths > 0
         totals[:, filled] = how.reduceat(terms, self.starts[filled], axis=1)
         return totals
 
@@ -65,52 +69,60 @@ PerClass: TypeAlias = Callable[[Ranking], Array]
 
 
 class Steps:
-    """Where a problem's steps fall among its sorted rows."""
+    """Where a problem's steps fall among its sorted rows, so that any weights can fill them."""
 
-    def __init__(self, scores: Array, positive: Array, with_rows: bool) -> None:
-        self.positives, self.negatives = sides(scores, positive, with_rows)
-        keys, self.tp = distinct(self.positives.keys)
+    def __init__(self, scores: Array, positive: Array) -> None:
+        self.positives, self.negatives = sides(scores, positive, with_rows=True)
+        keys, ends = distinct(self.positives.keys)
+        self.starts = None if len(keys) == len(self.positives.keys) else np.append(0, ends[:-1])
         self.fp_before, self.fp = self.negatives.count_above(keys)
 
-    def fill(self, weights: Array | None) -> Ranking:
-        (tp,), positives = _weigh(self.positives, weights, [self.tp])
-        places = [self.fp] if self.fp is self.fp_before else [self.fp, self.fp_before]
-        fp, negatives = _weigh(self.negatives, weights, places)
-        return Ranking(tp, fp[0], fp[-1], positives, negatives, np.array([len(self.tp)]))
+    def fill(self, weights: Array) -> Ranking:
+        gain, running = self.positives.weigh(weights), self.negatives.running_weight(weights)
+        gain = gain if self.starts is None else np.add.reduceat(gain, self.starts, axis=1)
+        fp = running.take(self.fp, axis=1, mode="wrap")
+        fp_before = fp if self.fp is self.fp_before else running.take(self.fp_before, axis=1, mode="wrap")
+        return Ranking(gain, fp, fp_before, running[:, -1:].copy(), np.array([len(self.fp)]))
 
 
-def _weigh(side: Side, weights: Array | None, places: list[Array]) -> tuple[list[Array], Array]:
-    if weights is None:
-        return [counts[None] for counts in places], np.array([[len(side.keys)]])
-    running = side.running_weight(weights)
-    return [running.take(counts, axis=1, mode="wrap") for counts in places], running[:, -1:]
+def ranked(scores: Array, positive: Array, weights: Array | None = None) -> Ranking:
+    if weights is None and (counts := count_steps(scores, positive)):
+        negatives = np.array([[len(scores) - np.count_nonzero(positive)]])
+        return Ranking(
+            counts.gain[None], counts.fp[None], counts.fp_before[None], negatives, np.array([len(counts.fp)])
+        )
+    return Steps(scores, positive).fill(np.ones((1, len(scores))) if weights is None else weights)
 
 
 def _joined(rankings: Sequence[Ranking], columns: int) -> Ranking:
     if len(rankings) == 1:
         return rankings[0]
-    names = ("tp", "fp", "fp_before", "positives", "negatives", "lengths")
-    tp, fp, before, positives, negatives, lengths = (
-        np.concatenate([getattr(ranking, name) for ranking in rankings], axis=-1) for name in names
+    gain, fp, before, negatives, lengths = (
+        np.concatenate([getattr(ranking, name) for ranking in rankings], axis=-1)
+        for name in ("gain", "fp", "fp_before", "negatives", "lengths")
     )
-    return Ranking(tp, fp, before, positives, negatives, lengths, columns)
+    return Ranking(gain, fp, before, negatives, lengths, columns)
 
 
 def _rank(rows: Rows, batch: Batch, key: object, problem: Callable[[], tuple[Array, Array]]) -> list[Ranking]:
     """One problem under a batch: a ranking for each part, or one that holds all the draws."""
     weights = batch.weights
-    if not isinstance(batch, Parts):
-        weighted = weights is not None
-        return [rows.once((key, weighted), lambda: Steps(*problem(), weighted)).fill(weights)]
-    scores, positive = problem()
-    return [
-        Steps(scores[part], positive[part], weights is not None).fill(None if weights is None else weights[:, part])
-        for part in batch.members
-    ]
+    if isinstance(batch, Parts):
+        scores, positive = problem()
+        return [ranked(scores[p], positive[p], None if weights is None else weights[:, p]) for p in batch.members]
+    return [ranked(*problem()) if weights is None else rows.once(key, lambda: Steps(*problem())).fill(weights)]
 
 
 def positive_ranking(rows: Rows) -> Ranking:
     return _joined(_rank(rows, rows.batch, positive_ranking, lambda: positive_scores(rows.predictions)), 1)
+
+
+def _transposed(matrix: Array) -> Array:
+    """A tile at a time, which the cache can hold."""
+    columns = np.empty(matrix.shape[::-1])
+    for first in range(0, len(matrix), _TILE_ROWS):
+        columns[:, first : first + _TILE_ROWS] = matrix[first : first + _TILE_ROWS].T
+    return columns
 
 
 def _each_class(rows: Rows, batch: Batch) -> Ranking:
@@ -119,7 +131,7 @@ def _each_class(rows: Rows, batch: Batch) -> Ranking:
 
     def rank_columns(first: int) -> list[Ranking]:
         chosen = scores[:, first : first + _COLUMNS_AT_ONCE]
-        columns = rows.once((class_scores, first), lambda: np.ascontiguousarray(chosen).T)
+        columns = rows.once((class_scores, first), lambda: _transposed(chosen))
         return [
             ranking
             for index, column in enumerate(columns, first)
@@ -128,8 +140,8 @@ def _each_class(rows: Rows, batch: Batch) -> Ranking:
 
     # Threads only slow down many small parts, which spend their time in Python.
     size = scores.size // batch.size if isinstance(batch, Parts) else scores.size
-    ranked = threaded(rank_columns, range(0, scores.shape[1], _COLUMNS_AT_ONCE), size)
-    return _joined([ranking for some in ranked for ranking in some], scores.shape[1])
+    found = threaded(rank_columns, range(0, scores.shape[1], _COLUMNS_AT_ONCE), size)
+    return _joined([ranking for some in found for ranking in some], scores.shape[1])
 
 
 def class_rankings(rows: Rows) -> Ranking:

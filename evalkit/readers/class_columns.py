@@ -9,8 +9,10 @@ import numpy as np
 from evalkit.data import Array, Notes
 from evalkit.errors import InputError, counted, listing
 from evalkit.limits import MAX_CLASSES
+from evalkit.metrics.threads import over_blocks
 from evalkit.readers import cells, names
 from evalkit.readers.classes import Classes, in_order, known_positive
+from evalkit.readers.columns import extent
 from evalkit.readers.gathering import Block
 
 _SEVERAL_MODELS = (
@@ -20,14 +22,23 @@ _SEVERAL_MODELS = (
 
 
 def are_probabilities(scores: Array) -> bool:
+    return bool(scores.size) and is_unit_range(*extent(scores))
+
+
+def is_unit_range(low: float, high: float) -> bool:
     """Between 0 and 1, give or take float32's rounding."""
-    return bool(scores.size and scores.min() >= -1e-6 and scores.max() <= 1 + 1e-6)
+    return bool(low >= -1e-6 and high <= 1 + 1e-6)
 
 
 def sums_to_one(matrix: Array) -> bool:
-    """Whether each row is a distribution, give or take rounding to two decimals."""
+    """Whether each row is a distribution."""
+    return are_probabilities(matrix) and has_unit_rows(matrix)
+
+
+def has_unit_rows(matrix: Array) -> bool:
+    """Whether each row sums to 1, give or take rounding to two decimals."""
     slack = min(0.005 * matrix.shape[1], 0.05) + 1e-9
-    return are_probabilities(matrix) and bool(np.abs(matrix.sum(axis=1) - 1).max() <= slack)
+    return all(over_blocks(lambda block: np.abs(np.einsum("ij->i", block) - 1).max() <= slack, matrix))
 
 
 def is_numbering(labels: Sequence[str]) -> bool:

@@ -10,12 +10,11 @@ import pyarrow as pa
 
 from evalkit.data import Array, Coded
 from evalkit.errors import InputError
+from evalkit.metrics.threads import BLOCK, blocks, over_blocks
 from evalkit.readers import cells
 
 Column: TypeAlias = Coded | Array
 SomeColumn = TypeVar("SomeColumn", bound=Column)
-
-BLOCK = 2**18  # rows at a time, where a whole column's temporaries would be large
 
 
 def code_type(count: int) -> np.dtype[Any]:
@@ -92,13 +91,18 @@ def is_whole(numbers: Array) -> bool:
     return not any((np.floor(block) < block).any() for block in _blocks(numbers))
 
 
+def extent(numbers: Array) -> tuple[float, float]:
+    """The least and the greatest number; NaN if any is."""
+    lows, highs = np.array(over_blocks(lambda block: (block.min(), block.max()), numbers), float).T
+    return lows.min(), highs.max()
+
+
 def are_flags(numbers: Array) -> bool:
     return all(((block == 0) | (block == 1)).all() for block in _blocks(numbers))
 
 
 def _blocks(numbers: Array) -> Iterator[Array]:
-    step = max(1, BLOCK // math.prod(numbers.shape[1:]))
-    return (numbers[start : start + step] for start in range(0, len(numbers), step))
+    return (numbers[run] for run in blocks(len(numbers), math.prod(numbers.shape[1:])))
 
 
 def as_coded(column: Column, name: str = "") -> Coded:

@@ -6,8 +6,8 @@ import numpy as np
 
 from evalkit.data import Array, Notes, Scale
 from evalkit.errors import InputError, quoted
-from evalkit.readers import cells
-from evalkit.readers.class_columns import are_probabilities, sums_to_one
+from evalkit.readers import cells, columns
+from evalkit.readers.class_columns import has_unit_rows, is_unit_range
 from evalkit.readers.gathering import Block
 
 DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0}
@@ -21,7 +21,8 @@ def read_scale(
         if logits:
             raise InputError("--logits needs scores, and there are only labels. Name a column with --score.")
         return None, "rank"
-    probable = sums_to_one(scores) if exclusive and scores.ndim == 2 else are_probabilities(scores)
+    low, high = columns.extent(scores)
+    probable = is_unit_range(low, high) and (not exclusive or scores.ndim == 1 or has_unit_rows(scores))
     if logits:
         if probable and len(scores) >= 20:
             notes.warn("not_logits", f"{block}: these look like probabilities. If they are, leave out --logits.")
@@ -29,8 +30,8 @@ def read_scale(
     if stated:
         return scores, stated
     if probable and "logit" not in block.names[0].casefold():
-        return scores if scores.min() >= 0 and scores.max() <= 1 else np.clip(scores, 0, 1), "probability"
-    why = "the rows do not sum to 1" if are_probabilities(scores) and not probable else "these are not probabilities"
+        return scores if low >= 0 and high <= 1 else np.clip(scores, 0, 1), "probability"
+    why = "the rows do not sum to 1" if is_unit_range(low, high) and not probable else "these are not probabilities"
     more = "--logits says" if exclusive and scores.ndim == 2 else "--logits or --threshold says"
     notes.remark(f"{block}: {why}, so they are only ranked. {more} more.")
     return scores, "rank"

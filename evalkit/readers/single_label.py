@@ -7,6 +7,7 @@ import numpy as np
 
 from evalkit.data import Coded, Notes, Predictions
 from evalkit.errors import InputError, listing
+from evalkit.metrics.threads import over_blocks
 from evalkit.options import Predicted, Truth
 from evalkit.readers import columns
 from evalkit.readers.class_columns import lone_class, match_columns
@@ -64,7 +65,8 @@ def read_classes(found: Gathered, truth: Truth, options: Predicted, notes: Notes
     elif lone:
         result = _with_lone_score(result, lone, named, positive, notes)
     elif scores is not None and predicted is None:
-        result = replace(result, predicted=scores.argmax(axis=1).astype(columns.code_type(len(classes.names))))
+        highest = np.concatenate(over_blocks(lambda block: block.argmax(axis=1), scores))
+        result = replace(result, predicted=highest.astype(columns.code_type(len(classes.names))))
     return _thresholded(result if positive is None else _with_positive(result, positive), options, notes)
 
 
@@ -155,7 +157,7 @@ def _with_lone_score(
         notes.remark(f"{block} is the other class's score, so it was reversed.")
         return replace(result, scores=1 - scores if result.scale == "probability" else -scores)
     alone = result.predicted is None and named is None and result.scale == "probability"
-    if alone and len(scores) >= 20 and scores.min() >= 0.5:
+    if alone and len(scores) >= 20 and scores[:1000].min() >= 0.5 and scores.min() >= 0.5:
         notes.warn(
             "confidence_score",
             f"No score in {block} is below 0.5. If it is the probability of the predicted class, name the "

@@ -219,7 +219,7 @@ class Table:
         if isinstance(column, Coded):
             mask = columns.rows_where(column, "".__eq__)
         else:
-            mask = None if np.isfinite(column).all() else np.isnan(column)
+            mask = None if np.isfinite(columns.extent(column)).all() else np.isnan(column)
             if mask is not None and np.isinf(column).any():
                 raise InputError(f"{self.first(np.isinf(column), name)} is infinite. Put a finite number there.")
         if mask is None:

@@ -43,6 +43,8 @@ def render(findings: Findings) -> str:
 def _plain(value: Any) -> Any:
     """The value in JSON's own types. An object that has none, such as a model given in Python, becomes text."""
     if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "iuf" and np.isfinite(value).all():
+            return value.tolist()
         value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None

@@ -96,17 +96,15 @@ def per_class(rows: Rows, names: Sequence[str], uncertainty: Uncertainty, seed: 
         sizes = predictions.truth.sum(axis=0)
     else:
         sizes = WHOLE.count(predictions.truth, len(classes))[0]
-    metrics = {(label, name): whole.of_class(label) for name in names for whole in [lookup(name)] for label in classes}
-    values = {name: all_classes(metrics[classes[0], name], rows)[0].tolist() for name in names}
     found = {
-        metrics[label, name].name: estimate(metrics[label, name], values[name][index])
-        for index, label in enumerate(classes)
-        for name in names
+        f"{metric.name}[{label}]": estimate(metric, value)
+        for metric in map(lookup, names)
+        for label, value in zip(classes, all_classes(metric.of_class(classes[0]), rows)[0].tolist(), strict=True)
     }
     if uncertainty.ci and names and len(classes) <= _MOST_WITH_INTERVALS:
-        found = with_intervals(predictions, list(metrics.values()), uncertainty, seed, Notes(), found)
+        found = with_intervals(predictions, [lookup(name) for name in found], uncertainty, seed, Notes(), found)
     return {
-        label: {"n": int(size), **{name: found[metrics[label, name].name] for name in names}}
+        label: {"n": int(size), **{name: found[f"{name}[{label}]"] for name in names}}
         for label, size in zip(classes, sizes, strict=True)
     }
 

@@ -116,7 +116,7 @@ def test_resamples_do_not_depend_on_threads_or_on_other_metrics(monkeypatch):
     truth, scores = scored(3000)
     model = Predictions("binary", truth * 1, ("0", "1"), 1, (scores > 0.5) * 1, scores, "probability")
     (together,) = resample_metrics([model], [lookup("f1"), lookup("roc_auc"), lookup("brier")], 200, 7)
-    monkeypatch.setattr("evalkit.metrics.threads._WORTH_THREADS", np.inf)
+    monkeypatch.setattr("evalkit.metrics.threads._MOST_THREADS", 1)
     for name in together:
         np.testing.assert_array_equal(resample_metrics([model], [lookup(name)], 200, 7)[0][name], together[name])
 

@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 
 from evalkit.inference.bands import GRID, pr_heights, roc_heights
 from evalkit.metrics.curves import Sweep, enclosing, mean_curve
-from evalkit.metrics.ranking import Steps
+from evalkit.metrics.ranking import ranked
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -62,7 +62,7 @@ def test_thinning_keeps_the_ends_and_the_shape():
 @given(seed=seeds, digits=st.sampled_from([0, 9]))
 def test_a_bands_heights_lie_on_the_curve(seed, digits):
     scores, positive = problem(seed, digits)
-    ranking = Steps(scores, positive, False).fill(None)
+    ranking = ranked(scores, positive)
     steps = (ranking.tp[0], ranking.fp[0], ranking.fp_before[0], ranking.negatives[0, 0])
     fpr, tpr, _ = sk.roc_curve(positive, scores)
     heights = roc_heights(*steps)
