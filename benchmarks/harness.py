@@ -16,6 +16,7 @@ SCRATCH = Path("out/bench")
 ERRORS = SCRATCH / "stderr.txt"  # the latest process's
 EVALKIT = str(Path(sys.executable).with_name("evalkit"))
 ENOUGH_SECONDS = 20  # a contender that has taken this long is not run again
+LEAST_SECONDS = 5  # a shared machine's speed drifts from second to second
 Answer = Mapping[str, float]
 
 
@@ -42,7 +43,7 @@ def _run(command: Sequence[str]) -> tuple[float, float, str]:
 
 def _repeat(once: Callable[[], Timing], runs: int) -> Timing:
     timings = [once()]
-    while len(timings) < runs and sum(timing.seconds for timing in timings) < ENOUGH_SECONDS:
+    while runs > 1 and sum(t.seconds for t in timings) < (ENOUGH_SECONDS if len(timings) < runs else LEAST_SECONDS):
         timings.append(once())
     peak = max(timing.megabytes for timing in timings)
     return Timing(statistics.median(timing.seconds for timing in timings), peak, timings[0].answer)

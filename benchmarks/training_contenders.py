@@ -99,6 +99,8 @@ def plain_loop(name: str, tuned: bool) -> Work:
     job = JOBS[name]
     x, y, pairs = job.load()
     torch.manual_seed(0)
+    if x.shape[1] < 100:  # threads only slow a network this small
+        torch.set_num_threads(1)
     torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports torch._dynamo
 
     def fit(lr: float, decay: float, train: Any, test: Any) -> float:
