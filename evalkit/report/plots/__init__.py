@@ -40,7 +40,9 @@ def render(findings: Findings, ending: str) -> bytes:
         mpl.rcParams.update({**STYLE, "font.family": families})
         figure = Figure(figsize=(1, 1), dpi=DOTS_PER_INCH)  # so that a fraction of the figure is an inch
         FigureCanvasAgg(figure)
-        columns = 2 if len(views) == 4 or isinstance(views[0], Ranges) else 3  # ranges have text on both sides
+        columns = 2 if len(views) == 4 else 3
+        if isinstance(views[0], Ranges):  # these are low, and have text on both sides
+            columns = 1 if len(views) <= 4 else 2
         _arrange(figure, [panels.draw(figure, view) for view in views], min(columns, len(views)))
         figure.savefig(picture, format=ending, metadata=NO_DATES[ending])
     return picture.getvalue()
