@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from evalkit import gates, metrics
 from evalkit.cli import streams
 from evalkit.cli.commands import Outputs, Request
 from evalkit.data import Dataset, Notes, Predictions
@@ -46,6 +47,10 @@ def perform(request: Request) -> Result:
         "cv": _cv,
         "search": _search,
     }
+    # A slip in a name or a rule is told before a large file is read. The workflow checks what depends on the data.
+    gates.demands(request[Scoring], Notes(), gates.SUFFIXES)
+    for name in request[Harm].fail_if_worse:
+        metrics.lookup(name)
     return work[request.command.name](request, Notes())
 
 

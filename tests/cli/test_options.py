@@ -113,3 +113,8 @@ def test_the_manual_lists_the_options_as_they_are():
         page.write_text(head + heading + tables, encoding="utf-8")
     assert tables == option_tables()
     assert all(f"| `{name}` |" in head for name in COMMANDS)
+
+
+@pytest.mark.parametrize("option", ["-m auc", "--print auc", "--require 'auc>=0.9'", "--fail-if-worse auc"])
+def test_a_mistyped_metric_is_told_before_any_file_is_read(cli, option):
+    cli.refuses(f"compare absent.csv absent.csv {option}", "Did you mean 'roc_auc'?")
