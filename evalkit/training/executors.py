@@ -1,11 +1,16 @@
 """Where tasks run: in this process, or in several on this machine."""
 
+import os
+import signal
 import sys
+import threading
+import time
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -47,7 +52,9 @@ def in_processes(work: Work, tasks: Iterable[Task], jobs: int) -> Generator[list
     """joblib shares large arrays through one memory map, and divides the cores' threads among the processes."""
     from joblib import Parallel, delayed
 
-    results = Parallel(jobs, return_as="generator_unordered")(delayed(run_task)(work, task) for task in tasks)
+    calls = (delayed(_run_for)(os.getpid(), work, task) for task in tasks)
+    with _deaf_to_ctrl_c():
+        results = Parallel(jobs, backend="loky", return_as="generator_unordered")(calls)
     try:
         for finished in results:  # noqa: UP028 (`yield from` would close it before the warning is silenced)
             yield finished
@@ -58,3 +65,35 @@ def in_processes(work: Work, tasks: Iterable[Task], jobs: int) -> Generator[list
     finally:
         with warnings.catch_warnings(action="ignore"):  # that tasks were cancelled
             results.close()
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes that start meanwhile stay so. The parent stops them, and they print no tracebacks of their own."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _run_for(parent: int, work: Work, task: Task) -> list[FitResult]:
+    if os.getpid() != parent and sys.platform != "win32":
+        _end_with(parent)
+    return run_task(work, task)
+
+
+@cache
+def _end_with(parent: int) -> None:
+    """The workers of a killed run would train on, then idle for five minutes with its stdout and stderr open."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

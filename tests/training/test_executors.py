@@ -1,9 +1,13 @@
 """Local processes, and a real Dask scheduler with two worker processes, all on loopback."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -46,12 +50,32 @@ def test_processes_give_the_same_results_and_share_the_cores(lab, iris, model_fi
         lab.run(iris, f"{model_file(MODELS)}:Crashing", jobs=2)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", ["kill", "ctrl-c"])
+def test_processes_end_with_their_run(samples, model_file, tmp_path, stop):
+    line = f"cv {samples}/iris.csv --target species --jobs 2 --model {model_file(MODELS)}:held -p folder={tmp_path}"
+    with subprocess.Popen(
+        [sys.executable, "-m", "evalkit", *line.split()],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        while len(list(tmp_path.glob("*.pid"))) < 2 and run.poll() is None:
+            time.sleep(0.05)
+        run.kill() if stop == "kill" else os.killpg(run.pid, signal.SIGINT)
+        try:
+            said = run.communicate(timeout=120)[1]  # the pipe stays open while any worker lives
+        finally:
+            (tmp_path / "go").touch()
+    assert stop == "kill" or (run.returncode, said) == (130, b"Interrupted.\n")
+
+
 @pytest.fixture
 def scheduler():
     from distributed import LocalCluster
 
     with LocalCluster(n_workers=0, host="127.0.0.1", protocol="tcp://", dashboard_address=None) as local:
-        yield SimpleNamespace(address=local.scheduler_address, close=local.close)
+        yield SimpleNamespace(address=local.scheduler_address, close=local.close, loop=local.loop)
 
 
 @pytest.fixture
@@ -114,3 +138,51 @@ def test_a_cluster_needs_its_extra(lab, iris, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match="'cluster' extra"):
         lab.run(iris, scheduler="tcp://127.0.0.1:1")
+
+
+@contextmanager
+def stalled(scheduler):
+    """The scheduler accepts connections and answers nothing, as on an overloaded machine, until the event is set."""
+    started, released = threading.Event(), threading.Event()
+    scheduler.loop.add_callback(lambda: started.set() or released.wait())
+    started.wait()
+    try:
+        yield released
+    finally:
+        released.set()
+
+
+def test_a_scheduler_that_is_slow_to_greet_or_to_part_is_no_error(lab, iris, scheduler, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    trainer = lab.trainer(iris, "sklearn.svm:SVC", scheduler=scheduler.address)
+    with stalled(scheduler) as released:
+        threading.Timer(1, released.set).start()
+        trainer.__enter__()
+    trainer._cluster.client.loop.add_callback(time.sleep, 1)
+    trainer.__exit__()
+
+
+def test_a_silent_scheduler_is_an_error_and_no_hang(lab, iris, scheduler, monkeypatch):
+    with lab.trainer(iris, "sklearn.svm:SVC", scheduler=scheduler.address) as trainer, stalled(scheduler):
+        monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+        monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.5)
+        with pytest.raises(InputError, match="was lost"):
+            list(trainer.run(lab.fits(trainer, lab.folds(iris))))
+        with pytest.raises(InputError, match="No Dask scheduler answers"):
+            lab.run(iris, "sklearn.svm:SVC", scheduler=scheduler.address)
+
+
+def test_results_lost_with_the_last_worker_are_an_error_and_no_hang(lab, iris, scheduler, workers, monkeypatch):
+    finished = cluster.Cluster._finished
+
+    def kill_all_before_the_results_are_fetched(self, futures):
+        if done := finished(self, futures):
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+            monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 0)
+        return done
+
+    monkeypatch.setattr(cluster.Cluster, "_finished", kill_all_before_the_results_are_fetched)
+    with pytest.raises(InputError, match="no worker"):
+        lab.run(iris, "sklearn.svm:SVC", scheduler=scheduler.address)
