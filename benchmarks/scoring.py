@@ -127,8 +127,12 @@ def resampled(library: str, metric: str) -> Work:
         from sklearn import metrics
 
         score, random = getattr(metrics, f"{metric}_score"), np.random.default_rng(0)
-        draws = (random.integers(len(truth), size=len(truth)) for _ in iter(int, 1))
-        return lambda: _ends([score(truth[rows], scores[rows]) for _, rows in zip(range(1000), draws, strict=False)])
+
+        def once() -> float:
+            rows = random.integers(len(truth), size=len(truth))
+            return score(truth[rows], scores[rows])
+
+        return lambda: _ends([once() for _ in range(1000)])
     import rapidstats
 
     bootstrap = rapidstats.Bootstrap(iterations=1000, method="percentile", sampling_method=library, seed=0)
@@ -144,7 +148,6 @@ def _ends(values: Any) -> Answer:
 _PRINTED = 6e-5  # the table shows four decimals
 _AUC_PEERS = ("rapidstats", "scors", "polars-ds", "torchmetrics")
 _TEN_MILLION = [Call(write_csv, 10 * MILLION)]
-_JSON, _PICTURE = ("--json", str(SCRATCH / "report.json")), ("--plot", str(SCRATCH / "picture.png"))
 
 CASES = [
     Case(
@@ -214,8 +217,9 @@ CASES = [
             f"outputs-{command}",
             f"what files add to {command} on 10M rows, whole process",
             {
-                name: metrics_command(10 * MILLION, *options, command=command)
-                for name, options in {"tables only": (), "with --json": _JSON, "with --plot": _PICTURE}.items()
+                "tables only": metrics_command(10 * MILLION, command=command),
+                "with --json": metrics_command(10 * MILLION, "--json", f"{SCRATCH / command}.json", command=command),
+                "with --plot": metrics_command(10 * MILLION, "--plot", f"{SCRATCH / command}.png", command=command),
             },
             runs=3,
             setup=_TEN_MILLION,
