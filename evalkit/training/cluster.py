@@ -1,5 +1,6 @@
 """Running tasks on a Dask cluster. Dask can wait for ever, so every wait here has a limit or a watch beside it."""
 
+import logging
 import pickle
 import socket
 import threading
@@ -31,11 +32,18 @@ def connect(address: str, work: Work) -> Iterator["Cluster"]:
     except ImportError:
         raise missing_extra("--scheduler", "dask[distributed]", "cluster") from None
     dask: Any = distributed
+
+    class Client(dask.Client):  # type: ignore[misc]
+        def __del__(self) -> None:
+            """Dask's would close a half-open client at exit, when its thread is gone, and wait minutes for that."""
+
     try:
         if dask.comm.parse_address(address)[0] in ("tcp", "tls"):
             _knock(*dask.comm.get_address_host_port(address))
-        greeting = partial(dask.Client, address, timeout=PATIENCE_SECONDS, set_as_default=False)
+        greeting = partial(Client, address, timeout=PATIENCE_SECONDS, set_as_default=False)
         client = _in_background(greeting).result(PATIENCE_SECONDS)  # Dask's own limit leaves out the handshake
+    except TypeError as error:  # how Dask says that a tls:// address has no certificates
+        raise InputError(f"Dask cannot connect to {quoted(address)}: {error}") from error
     except (OSError, ValueError, OverflowError) as error:
         raise InputError(
             f"No Dask scheduler answers at {quoted(address)}. "
@@ -44,7 +52,17 @@ def connect(address: str, work: Work) -> Iterator["Cluster"]:
     try:
         yield Cluster(dask, client, address, work)
     finally:
-        wait([_in_background(client.close)], CONNECT_SECONDS)  # a slow or failed goodbye must not cost the results
+        _close(client)
+
+
+def _close(client: Any) -> None:
+    """A slow or failed goodbye must not cost the results, nor log a traceback."""
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        wait([_in_background(client.close)], CONNECT_SECONDS)
+    finally:
+        log.disabled = was_disabled
 
 
 def _knock(host: str, port: int) -> None:

@@ -134,6 +134,14 @@ def test_an_unreachable_scheduler_is_an_error(lab, iris, monkeypatch):
             lab.run(iris, scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
 
 
+@pytest.mark.parametrize("scheme", ["tls", "typo"])
+def test_an_address_that_dask_cannot_use_is_one_message(samples, scheduler, scheme):
+    line = f"cv {samples}/iris.csv --target species --model sklearn.svm:SVC --quiet --scheduler"
+    command = [sys.executable, "-m", "evalkit", *line.split(), scheduler.address.replace("tcp", scheme)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+
+
 def test_a_cluster_needs_its_extra(lab, iris, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match="'cluster' extra"):
