@@ -20,7 +20,7 @@ from evalkit.tuning.runner import Runner
 from evalkit.workflows import search_refits, search_views
 from evalkit.workflows.cv_folds import FoldScorer, Scores, baseline_scores, engine_import, held_out_columns
 from evalkit.workflows.search_command import cv_line, described, rerun_options
-from evalkit.workflows.search_outcome import Outcome, body_of, warn_of_outcome
+from evalkit.workflows.search_outcome import Outcome, body_of, spelled_out, warn_of_outcome
 from evalkit.workflows.search_setup import (
     Design,
     check_options,
@@ -55,8 +55,13 @@ def search(
     plan = make_plan(dataset, splitting, seed, notes, meanwhile=engine_import(training))
     trainer = load_trainer(plan.dataset, training, searching, seed, notes)
     design = design_search(plan, trainer, splitting, searching, seed, notes)
+    unlabelled = test is not None and not test[1]
     if asked.quantities:
-        require_honest_score(design, labelled_test=bool(test and test[1]))
+        require_honest_score(design, labelled_test=test is not None and not unlabelled)
+    if unlabelled:
+        notes.remark("The test rows have no truth, so they get predictions and no score. --test-labels can give one.")
+    if uncertainty.ci:
+        notes.remark("--ci adds nothing to a search: its honest scores always have intervals, and the others never.")
     scorer = FoldScorer(plan.dataset, trainer, scoring.metrics, asked.metrics)
     chosen = objective_first(scorer.chosen, scoring, plan)
     check_data(plan.dataset, plan.splits, notes)
@@ -77,7 +82,7 @@ def search(
     warn_of_outcome(outcome, baseline, notes)
     honest: Scores = next(iter(outcome.honest.values()), {})
     model = {"model": trainer.name, "standardize": trainer.standardize}
-    fixed = {name: value for name, value in trainer.params().items() if name not in design.space}
+    fixed = spelled_out({name: value for name, value in trainer.params().items() if name not in design.space})
     resolved = {"strategy": design.strategy.name, "trials": design.strategy.trials, "objective": chosen[0].name}
     rerun = (splitting, rerun_options(training, trainer, outcome.best), Scoring(scoring.metrics), randomness)
     line = cv_line(command_prefix, *rerun) if command_prefix else ""
@@ -92,7 +97,7 @@ def search(
         partial(search_views.panels, outcome, baseline),
         asked.judge(trainer.name, honest),
         asked.printed(honest),
-        _asides(asked, outcome, runner),
+        _asides(asked, outcome, runner, unlabelled),
         refit.columns if refit else partial(held_out_columns, plan.dataset, plan.splits, outcome.held_out),
     )
 
@@ -138,9 +143,10 @@ def _interruptible(contest: Contest, journal: str | None) -> Iterator[None]:
         raise Interrupted(f"{found} {onward}") from None
 
 
-def _asides(asked: gates.Demands, outcome: Outcome, runner: Runner) -> list[str]:
+def _asides(asked: gates.Demands, outcome: Outcome, runner: Runner, unlabelled: bool) -> list[str]:
     asides = [f"Took {runner.resumed:,} of {counted(runner.finished, 'fit')} from the journal."] * bool(runner.resumed)
     if readers := ["gates"] * bool(asked.rules) + ["--print"] * bool(asked.printing):
         read = next(iter(outcome.honest))
-        asides.append(f"Using the {read} score for {' and '.join(readers)}: it is the most honest at hand.")
+        why = "the test rows have no truth" if unlabelled else "it is the most honest at hand"
+        asides.append(f"Using the {read} score for {' and '.join(readers)}: {why}.")
     return asides

@@ -42,6 +42,8 @@ def rerun_options(training: Training, trainer: Trainer, winner: Trial) -> Traini
         for name, value in winner.params.items()
         if name in winner.candidate or name not in defaults or value != defaults[name]
     }
+    if trainer.name == "mlp" and "hidden" in params:
+        params["hidden"] = parse_value(params["hidden"])  # its normal form is text, which needs no quotes
     model = None if trainer.name == "mlp" else trainer.name
     return Training(model, params, standardize=None if trainer.standardize else False, device=training.device)
 
@@ -51,14 +53,19 @@ def described(params: Mapping[str, Any]) -> str:
 
 
 def as_typed(value: Any) -> str:
-    """A parameter's value as text that reads back as the same value."""
+    """A parameter's value for tables and messages."""
     return value if isinstance(value, str) and value and str(parse_value(value)) == value else repr(value)
+
+
+def _exactly(value: Any) -> str:
+    """As text that reads back as the same value, also where that is the text '10' or 'None'."""
+    return value if isinstance(value, str) and value and parse_value(value) == value else repr(value)
 
 
 def _texts(value: Any, metavar: str) -> list[str]:
     """What follows the flag each time that it is given."""
     if isinstance(value, Mapping):
-        return [f"{name}={as_typed(item)}" for name, item in value.items()]
+        return [f"{name}={_exactly(item)}" for name, item in value.items()]
     if not isinstance(value, tuple | list):
         return [str(value)]
     if "," not in metavar:

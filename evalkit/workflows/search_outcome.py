@@ -1,5 +1,6 @@
 """What a search found: as a value, as the report's keys, and as warnings."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -44,13 +45,22 @@ def body_of(outcome: Outcome, baseline: Scores, model: Mapping[str, Any]) -> dic
         "classes": plan.dataset.classes,
         "positive": outcome.held_out.positive_label,
         "method": plan.method,
-        "best": {**model, "params": best.params, "standard_error": outcome.standard_error},
+        "best": {**model, "params": spelled_out(best.params), "standard_error": outcome.standard_error},
         "metrics": best.scores,
         **outcome.honest,
         "baseline": baseline,
         **({"outer_folds": [_outer_entry(fold) for fold in outcome.outer]} if outcome.outer else {}),
         "candidates": [_entry(outcome, trial, rank) for rank, trial in enumerate(outcome.ranked, 1)],
     }
+
+
+def spelled_out(value: Any) -> Any:
+    """Parameters with each infinity as text. JSON has none, and its null would read back as None, another value."""
+    if isinstance(value, Mapping):
+        return {key: spelled_out(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [spelled_out(item) for item in value]
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
 def _entry(outcome: Outcome, trial: Trial, rank: int) -> dict[str, Any]:
@@ -61,7 +71,7 @@ def _entry(outcome: Outcome, trial: Trial, rank: int) -> dict[str, Any]:
         **({"reason": trial.failure} if trial.failure else {}),
         **({"budget": trial.budget} if outcome.design.strategy.name == "halving" else {}),
         "within_one_se": outcome.is_close(trial),
-        "params": trial.searched,
+        "params": spelled_out(trial.searched),
         "metrics": trial.scores or unscored,
     }
 
@@ -71,7 +81,7 @@ def _outer_entry(fold: OuterFold) -> dict[str, Any]:
         "fold": fold.split.fold,
         "n_train": fold.split.n_train,
         "n_test": len(fold.split.test),
-        "params": fold.choice and fold.choice.searched,
+        "params": fold.choice and spelled_out(fold.choice.searched),
         "inner": fold.choice.scores if fold.choice else {},
         "test": fold.scores,
     }
@@ -121,6 +131,8 @@ def _warn_of_luck(outcome: Outcome, baseline: Scores, notes: Notes) -> None:
     found, bar = outcome.honest["corrected"][objective.name], baseline[objective.name].value
     if found.low is None or found.high is None or bar is None:
         return
+    if outcome.standard_error and found.value is not None and abs(found.value - bar) > 2 * outcome.standard_error:
+        return  # the interval alone is too wide to judge by, as each resample scores only a third of the rows
     if bar != objective.bounds[objective.higher_is_better] and found.low <= bar <= found.high:
         notes.warn(
             "below_baseline",

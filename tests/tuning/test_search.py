@@ -109,6 +109,28 @@ def test_cv_takes_the_winner_from_the_report(cli):
     assert again["log_loss"] == pytest.approx(json.loads(Path("r.json").read_text())["metrics"]["log_loss"], rel=1e-4)
 
 
+def test_infinity_and_text_that_looks_like_a_number_are_not_lost(cli):
+    Path("m.py").write_text(
+        "from sklearn.neighbors import KNeighborsClassifier\n"
+        "def make(version, p):\n"
+        "    return KNeighborsClassifier({'2': 7}[version], p=p)\n"
+    )
+    line = cli(f"""{IRIS} --model m.py:make -p "version='2'" --space p=inf --nested 2 --json r.json""").out
+    report = json.loads(Path("r.json").read_text())
+    assert {entry["params"]["p"] for entry in (report["best"], *report["candidates"], *report["outer_folds"])} == {
+        "inf"
+    }
+    assert cli.report(line.splitlines()[-1].strip().removeprefix("evalkit "))["metrics"] == report["metrics"]
+
+
+def test_what_has_no_effect_is_said(cli, data):
+    data[0].assign(label=data[1]).to_csv("t.csv", index=False)
+    done = cli(f"{RIDGE} {SPACE} -k 2 --test t.csv --ci --require 'rmse<9'")
+    assert "--ci adds nothing" in done.out
+    assert "no truth" in done.out
+    assert "corrected score for gates: the test rows have no truth" in done.err
+
+
 def test_the_test_file_is_scored_by_a_refit_on_all_rows(cli, data):
     x, y = data
     frame = pd.read_csv("d.csv")
@@ -214,6 +236,18 @@ def test_marks_and_edges(cli):
     assert {*marks} == {(True, True), (False, False)}
     assert "edge_of_space" in codes(cli.report(f"{KNN} --space n_neighbors=30,90,99"))
     assert not codes(cli.report(f"{KNN} --space n_neighbors=1,7,99"))
+
+
+def test_a_clear_lead_over_the_baseline_is_not_doubted_for_a_wide_interval(cli):
+    truth = np.arange(100) % 2
+    pd.DataFrame({"x": truth ^ (np.arange(100) >= 64), "y": truth}).assign(
+        x=lambda frame: frame.x + np.arange(100) / 1e4
+    ).to_csv("d.csv", index=False)
+    model = "sklearn.linear_model:LogisticRegression --space C=1,2"
+    report = cli.report(f"search d.csv --target y -k 2 -m accuracy --level 0.99 --model {model}")
+    assert report["corrected"]["accuracy"]["low"] < 0.5
+    assert report["metrics"]["accuracy"]["value"] == pytest.approx(0.64)  # p = 0.007 by the binomial test
+    assert "below_baseline" not in codes(report)
 
 
 def test_the_best_of_many_coin_flips_is_not_believed_and_its_table_is_short(cli):
