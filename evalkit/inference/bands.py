@@ -65,4 +65,6 @@ def band(predictions: Predictions, heights: Heights, uncertainty: Uncertainty, s
     (drawn,) = resample_rows([Scorer(predictions)], work, uncertainty.resamples, seed)
     defined = drawn[np.isfinite(drawn).all(axis=1)]
     percentiles = Percentiles(predictions, uncertainty.level)
-    return Band(GRID, *percentiles.ends(defined)) if 2 * len(defined) >= len(drawn) and percentiles.units > 1 else None
+    if 2 * len(defined) < len(drawn) or percentiles.units < 2:
+        return None
+    return Band(GRID, *percentiles.ends(defined, (0, 1)))

@@ -19,3 +19,12 @@ def two_sided_p(statistic: float, freedom: float | None = None) -> float:
     from scipy.special import stdtr
 
     return float(2 * stdtr(freedom, -abs(statistic)))
+
+
+def p_of_gap(gap: float, error: float, freedom: float | None = None) -> float:
+    """The z- or t-test. Where a few folds or groups agree exactly, as counts do by chance, it is their sign test."""
+    if error > 1e-9 * abs(gap):
+        return two_sided_p(gap / error, freedom)
+    if abs(gap) < 1e-12:
+        return 1.0
+    return 0.0 if freedom is None else float(0.5**freedom)

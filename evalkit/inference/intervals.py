@@ -9,12 +9,14 @@ import numpy as np
 from evalkit.data import Array, Estimate, Notes, Predictions
 from evalkit.errors import counted, listing
 from evalkit.inference import delong
-from evalkit.inference.distributions import critical_value, two_sided_p
+from evalkit.inference.distributions import critical_value, p_of_gap, two_sided_p
 from evalkit.inference.resampling import resample_metrics, units
 from evalkit.metrics import Metric, Scorer, mean_over, measure
 from evalkit.options import Uncertainty
 
 FEW_GROUPS = 20
+_GROUPS_FOR_PERCENTILES = 10
+_FEW_EQUAL_UNITS = 30
 _OFTEN_UNDEFINED = 0.05
 
 
@@ -23,9 +25,16 @@ def independent_rows(predictions: Predictions) -> bool:
     return predictions.weight is None and units(predictions) is None
 
 
+def _unit_weights(predictions: Predictions) -> Array | None:
+    """The weight of each row or group that has any. None where they are rows of equal weight."""
+    unit_of_row, weight = units(predictions), predictions.weight
+    weights = weight if unit_of_row is None else np.bincount(unit_of_row, weight)
+    return None if weights is None else weights[weights > 0]
+
+
 def count_units(predictions: Predictions) -> int:
-    unit_of_row = units(predictions)
-    return len(predictions) if unit_of_row is None else int(unit_of_row.max()) + 1
+    weights = _unit_weights(predictions)
+    return len(predictions if weights is None else weights)
 
 
 def wilson(share: float, trials: float, level: float) -> tuple[float, float]:
@@ -38,33 +47,49 @@ class Percentiles:
     """Reads intervals and p-values off resampled values.
 
     Resampling few groups gives intervals that are too narrow, as using z for t would, so the tails are read further
-    out by that ratio: Hesterberg's expanded percentile interval.
+    out by that ratio: Hesterberg's expanded percentile interval. Where the resamples cannot reach that far, because
+    they or the groups are too few, the interval is their mean plus or minus t (or z) times their spread.
     """
 
     def __init__(self, predictions: Predictions, level: float) -> None:
         self.units = count_units(predictions)
-        grouped = predictions.group is not None and self.units < len(predictions)
+        grouped = predictions.group is not None and units(predictions) is not None
         self.method = "group bootstrap" if grouped else "bootstrap"
         self._freedom = self.units - 1 if grouped and self.units > 1 else None
         self._stretch = math.sqrt(self.units / self._freedom) if self._freedom else 1
-        self.tail = two_sided_p(critical_value(level, self._freedom) * self._stretch) / 2
+        self._critical = critical_value(level, self._freedom) * self._stretch
+        self.tail = two_sided_p(self._critical) / 2
 
-    def ends(self, values: Array) -> Array:
+    def _out_of_reach(self, values: Array) -> bool:
+        few_groups = self._freedom is not None and self.units < _GROUPS_FOR_PERCENTILES
+        return few_groups or self.tail * (len(values) + 1) < 1 - 1e-9
+
+    def ends(self, values: Array, bounds: tuple[float, float]) -> Array:
+        if self._out_of_reach(values):
+            centre, reach = values.mean(axis=0), self._critical * values.std(axis=0, ddof=1)
+            return np.asarray(np.clip([centre - reach, centre + reach], *bounds))
         return np.asarray(np.quantile(values, [self.tail, 1 - self.tail], axis=0, method="weibull"))
 
     def p_value(self, values: Array, null: float) -> float:
+        by_spread = p_of_gap(values.mean() - null, self._stretch * values.std(ddof=1), self._freedom)
+        if self._out_of_reach(values):
+            return by_spread
         beyond = min(np.count_nonzero(values <= null), np.count_nonzero(values >= null))
         p = min(1.0, 2 * (beyond + 1) / (len(values) + 1))
-        return p if self._freedom is None else two_sided_p(critical_value(1 - p) / self._stretch, self._freedom)
+        if self._freedom is None:
+            return p
+        p = two_sided_p(critical_value(1 - p) / self._stretch, self._freedom)
+        # The expansion raises the smallest p so far that, after Holm's adjustment, no loss at all might show.
+        return p if beyond else min(p, by_spread)
 
-    def interval(self, point: Estimate, values: Array) -> Estimate:
+    def interval(self, point: Estimate, values: Array, bounds: tuple[float, float] = (-math.inf, math.inf)) -> Estimate:
         defined = values[np.isfinite(values)]
         found = replace(point, undefined_resamples=len(values) - len(defined))
         if self.units < 2:
             return replace(point, reason="there is only one row or group to resample")
         if len(defined) < len(values) / 2:
             return replace(found, reason="it is undefined in most resamples")
-        low, high = self.ends(defined)
+        low, high = self.ends(defined, bounds)
         return replace(found, low=float(low), high=float(high), method=self.method)
 
 
@@ -98,7 +123,7 @@ def with_intervals(
     if resampled:
         (values,) = resample_metrics([predictions], resampled, uncertainty.resamples, seed)
         percentiles = Percentiles(predictions, uncertainty.level)
-        found |= {name: percentiles.interval(found[name], drawn) for name, drawn in values.items()}
+        found |= {m.name: percentiles.interval(found[m.name], values[m.name], m.bounds) for m in resampled}
     warn_of_weak_intervals(predictions, found, uncertainty, notes)
     return found
 
@@ -144,8 +169,21 @@ def warn_of_weak_intervals(
             f"{listing(patchy, 4)} could not be computed in over {_OFTEN_UNDEFINED:.0%} of the resamples, so the "
             "interval rests on the others and may be too narrow. More rows of the rare class would mend it.",
         )
+    _warn_of_few_units(predictions, notes)
+
+
+def _warn_of_few_units(predictions: Predictions, notes: Notes) -> None:
     if predictions.group is not None and (groups := count_units(predictions)) < FEW_GROUPS:
         notes.warn("few_groups", f"With only {counted(groups, 'group')} to resample, the intervals are rough.")
+    elif (weights := _unit_weights(predictions)) is not None and len(weights):
+        worth = 1 / np.square(weights / weights.sum()).sum()  # Kish's effective sample size
+        if worth < min(_FEW_EQUAL_UNITS, len(weights) / 2):
+            unit = "row" if predictions.group is None else "group"
+            notes.warn(
+                "narrow_interval",
+                f"A few {unit}s hold most of the weight: the {len(weights):,} count for as much as "
+                f"{counted(round(worth), f'equal {unit}')}, so the intervals may be too narrow.",
+            )
 
 
 def corrected_error(std: float, folds: int, test_over_train: float) -> float:

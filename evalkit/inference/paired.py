@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalkit.data import Array, Estimate, Notes, Predictions
+from evalkit.errors import listing
 from evalkit.inference import delong
-from evalkit.inference.distributions import critical_value, two_sided_p
+from evalkit.inference.distributions import critical_value, p_of_gap, two_sided_p
 from evalkit.inference.intervals import Percentiles, corrected_error, independent_rows
 from evalkit.inference.resampling import resample_metrics, units
 from evalkit.metrics import Metric, mean_over
 from evalkit.options import Uncertainty
+
+_OFTEN_NO_GAP = 0.004  # a resample misses all of k rows e^-k of the time, and it takes six to be significant
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,9 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 
 
 def _from_error(value: float, error: float, level: float, method: str, freedom: float | None = None) -> Difference:
-    def p_value(null: float) -> float:
-        return two_sided_p((value - null) / error, freedom) if error > 0 else float(abs(value - null) < 1e-12)
-
     reach = critical_value(level, freedom) * error
-    return Difference(Estimate(value, low=value - reach, high=value + reach, method=method), p_value)
+    estimate = Estimate(value, low=value - reach, high=value + reach, method=method)
+    return Difference(estimate, lambda null: p_of_gap(value - null, error, freedom))
 
 
 def exact_mcnemar(gains: int, losses: int) -> float:
@@ -89,11 +90,29 @@ def _closed_form(
         error = delong.standard_error(new - old, positive)
         if error is None:
             return Difference(Estimate(value, reason="no test, as a class has only one row"))
-        delong.warn_if_narrow(f"the difference in {metric.name}", min(old.mean(), new.mean()), positive, notes)
+        delong.warn_if_narrow(
+            f"{model.name}'s difference in {metric.name}", min(old.mean(), new.mean()), positive, notes
+        )
         return _from_error(value, error, level, "delong")
     old, new = _right(baseline), _right(model)
     gains, losses = int((new & ~old).sum()), int((old & ~new).sum())
     return _mcnemar(*((gains, losses) if metric.higher_is_better else (losses, gains)), len(model), level)
+
+
+def _warn_if_few_disagree(model: str, gaps: Mapping[str, Array], notes: Notes) -> None:
+    """If the few rows that tell two models apart all favour one, no resample can favour the other."""
+
+    def one_sided(values: Array) -> bool:
+        signs = np.sign(values[np.isfinite(values)])
+        no_gap = int(np.count_nonzero(signs == 0))
+        return _OFTEN_NO_GAP * len(signs) < no_gap < len(signs) and abs(int(signs.sum())) == len(signs) - no_gap
+
+    if names := [name for name, values in gaps.items() if one_sided(values)]:
+        notes.warn(
+            "narrow_interval",
+            f"{model}: The difference in {listing(names, 4)} comes from a few rows that all favour one model, so its "
+            "interval may be too narrow and its p too small. More rows would mend it.",
+        )
 
 
 def on_rows(
@@ -110,6 +129,9 @@ def on_rows(
     exact *= independent_rows(baseline)
     resampled = [metric for metric in metrics if metric not in exact and not metric.no_interval]
     drawn = resample_metrics(models, resampled, uncertainty.resamples, seed)
+    gaps = [{name: values - drawn[0][name] for name, values in own.items()} for own in drawn]
+    for model, own in zip(models[1:], gaps[1:], strict=True):
+        _warn_if_few_disagree(model.name, own, notes)
     percentiles = Percentiles(baseline, uncertainty.level)
 
     def difference(index: int, metric: Metric) -> Difference:
@@ -121,8 +143,8 @@ def on_rows(
             return Difference(Estimate(value, reason=f"no test, as {metric.no_interval}"))
         if metric in exact:
             return _closed_form(baseline, models[index], metric, value, uncertainty.level, notes)
-        values = drawn[index][metric.name] - drawn[0][metric.name]
-        found = percentiles.interval(Estimate(value), values)
+        values = gaps[index][metric.name]
+        found = percentiles.interval(Estimate(value), values, (-metric.span, metric.span))
         if found.low is None:
             return Difference(found)
         return Difference(found, lambda null: percentiles.p_value(values[np.isfinite(values)], null))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -93,6 +94,12 @@ class Parts:
     def centred(self, values: Array) -> Array:
         means = np.nan_to_num(self.sum(values) / self.total(len(values)))
         return np.asarray(values - means[self.codes])
+
+
+def moderate(weights: Array) -> Array:
+    """The weights, scaled exactly where a product of four sums of them could overflow or vanish."""
+    exponent = math.frexp(weights.max(initial=0))[1]
+    return weights if abs(exponent) < 100 else np.ldexp(weights, -exponent)
 
 
 Batch: TypeAlias = Draws | Parts

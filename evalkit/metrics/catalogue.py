@@ -39,6 +39,11 @@ class Metric:
     trials: Callable[[Any], Array] | None = None
     no_interval: str = ""
 
+    @property
+    def span(self) -> float:
+        """The most by which two models can differ."""
+        return self.bounds[1] - self.bounds[0]
+
     def of_class(self, label: str) -> "Metric":
         assert self.class_tally
         return replace(self, name=f"{self.name}[{label}]", tally=self.class_tally, label=label)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalkit.data import Array
+from evalkit.metrics.batches import moderate
 from evalkit.metrics.confusion import Confusion
 from evalkit.metrics.order import distinct, sides
 from evalkit.metrics.ranking import precision_so_far
@@ -26,7 +27,7 @@ class Sweep:
     @classmethod
     def of(cls, scores: Array, positive: Array, weight: Array | None) -> Sweep:
         if weight is not None:  # a row of no weight is not there, and makes no threshold
-            scores, positive, weight = (values[weight > 0] for values in (scores, positive, weight))
+            scores, positive, weight = (values[weight > 0] for values in (scores, positive, moderate(weight)))
         keys, _ = distinct(np.sort(-scores))
         weights = []
         for side in sides(scores, positive, weight is not None):

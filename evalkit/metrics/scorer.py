@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from evalkit.data import Array, Estimate, Predictions
-from evalkit.metrics.batches import WHOLE, Batch, Parts
+from evalkit.metrics.batches import WHOLE, Batch, Parts, moderate
 from evalkit.metrics.catalogue import Metric
 from evalkit.metrics.rows import Rows
 
@@ -20,6 +20,7 @@ class Scorer:
 
     def __init__(self, predictions: Predictions, many_batches: bool = True) -> None:
         self.predictions = predictions
+        self._weight = None if predictions.weight is None else moderate(predictions.weight)
         self._kept: dict[object, object] | None = {} if many_batches else None
 
     @cached_property
@@ -27,8 +28,7 @@ class Scorer:
         return {label: index for index, label in enumerate(self.predictions.classes)}
 
     def rows(self, batch: Batch = WHOLE) -> Rows:
-        weight = self.predictions.weight
-        return Rows(self.predictions, batch if weight is None else batch.times(weight), self._kept)
+        return Rows(self.predictions, batch if self._weight is None else batch.times(self._weight), self._kept)
 
     def apply(self, metric: Metric, rows: Rows) -> Array:
         """A value for each member of the batch, NaN where undefined. Metrics on the same `rows` share tallies."""

@@ -97,3 +97,31 @@ def test_equally_good_models_rarely_fail_the_gate():
         for truth, models in (two_models(200, seed, (1.2, 1.2)) for seed in range(200))
     ]
     assert (np.mean([[not gate["passed"] for gate in gates] for gates in outcomes], axis=0) <= 0.06).all()
+
+
+def test_folds_that_agree_exactly_are_no_surer_than_their_sign_test(cli):
+    place = np.arange(150)
+    truth, fold = place % 2, place // 50
+    wrong = place % 50 < 2 + fold
+    table = {"y_true": truth, "old": truth ^ wrong, "new": truth ^ (wrong & (place % 50 > 0)), "part": fold}
+    pd.DataFrame(table).to_csv("p.csv")
+    (found,) = cli.report("compare p.csv --pred old --pred new --fold part -m accuracy")["comparisons"]
+    assert (found["p_value"], found["verdict"]) == (pytest.approx(stats.binomtest(3, 3).pvalue), "inconclusive")
+
+
+@pytest.mark.parametrize(("groups", "challengers"), [(4, 1), (10, 4)])
+def test_a_plain_loss_fails_the_gate_on_few_groups(groups, challengers):
+    random, group = np.random.default_rng(0), np.arange(2000) % groups
+    truth = random.random(2000) < 0.5
+    models = {"old": truth} | {f"new{k}": truth ^ (random.random(2000) < 0.3) for k in range(challengers)}
+    report = evalkit.compare(truth, models, group=group, metrics=["accuracy"], fail_if_worse=["accuracy"]).to_dict()
+    assert [gate["passed"] for gate in report["gates"]] == [False] * challengers
+
+
+@pytest.mark.parametrize(("gains", "warned"), [(1, True), (4, True), (12, False)])
+def test_a_bootstrap_of_few_disagreements_draws_a_warning(gains, warned):
+    place = np.arange(100)
+    models = {"old": (place >= 20) & (place < 50), "new": (place >= 20 - gains) & (place < 50)}
+    report = evalkit.compare(place < 50, models, metrics=["recall"]).to_dict()
+    assert [warning["code"] for warning in report["warnings"]] == ["narrow_interval"] * warned
+    assert (stats.binomtest(0, gains).pvalue > 0.05) == warned
