@@ -101,9 +101,17 @@ def _rule(text: str, allowed: Collection[str]) -> Rule:
 
 
 def _check_direction(rule: Rule, rules: Sequence[Rule], notes: Notes) -> None:
-    """A rule that only bounds the good side lets every bad model pass."""
+    """A rule that only bounds the good side, or the good end of an interval, lets a bad model pass."""
     higher = metrics.lookup(rule.metric).higher_is_better
-    if any(other.key == rule.key and other.operator.startswith(">") == higher for other in rules):
+    guards = [other for other in rules if other.key == rule.key and other.operator.startswith(">") == higher]
+    hopeful, cautious = ("high", "low") if higher else ("low", "high")
+    if rule in guards and all(other.end == hopeful for other in guards):
+        notes.warn(
+            "gate_direction",
+            f"The rule {quoted(rule.text)} reads the interval's better end, so the fewer the rows, the easier it "
+            f"passes. To ask for proof, bound {rule.key}.{cautious}.",
+        )
+    if guards:
         return
     slip = f"{quoted(rule.text)} lets a worse model pass: {'higher' if higher else 'lower'} {rule.metric} is better."
     if "difference" in rule.suffix:

@@ -1,7 +1,8 @@
 """One model's metrics on all rows, on each slice and on each fold: what all commands on predictions share."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,6 +87,15 @@ def suffixes(predictions: Predictions) -> list[str]:
     return ["low", "high", *["worst"] * bool(predictions.slices)]
 
 
+@contextmanager
+def on_behalf(whose: str, notes: Notes) -> Iterator[Notes]:
+    """Notes whose warnings are passed on, each starting with `whose`."""
+    own = Notes()
+    yield own
+    for caution in own.warnings:
+        notes.warn(caution.code, whose + caution.message)
+
+
 def assess(
     predictions: Predictions,
     chosen: Sequence[Metric],
@@ -100,10 +110,8 @@ def assess(
     check_predictions(predictions, found, notes, whose)
     slices = {column.name: _parts(predictions, chosen, column) for column in predictions.slices}
     if uncertainty.ci:
-        own = Notes()
-        found = with_intervals(predictions, chosen, uncertainty, seed, own, found)
-        for caution in own.warnings:
-            notes.warn(caution.code, whose + caution.message)
+        with on_behalf(whose, notes) as own:
+            found = with_intervals(predictions, chosen, uncertainty, seed, own, found)
         for column in predictions.slices:
             parts = slices[column.name]
             slices[column.name] = _slice_intervals(predictions, chosen, column, parts, uncertainty, seed, notes, whose)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -89,7 +90,9 @@ class ConfusionMatrix:
         return Heatmap(title, "Predicted", "Truth", [self.classes[int(index)] for index in chosen], self.dense(chosen))
 
 
-def per_class(rows: Rows, names: Sequence[str], uncertainty: Uncertainty, seed: int) -> dict[str, dict[str, Any]]:
+def per_class(
+    rows: Rows, names: Sequence[str], uncertainty: Uncertainty, seed: int, notes: Notes, whose: str = ""
+) -> dict[str, dict[str, Any]]:
     """For each class, its number of rows under `n` and the named metrics."""
     predictions, classes = rows.predictions, rows.predictions.classes
     if predictions.task == "multilabel":
@@ -102,11 +105,21 @@ def per_class(rows: Rows, names: Sequence[str], uncertainty: Uncertainty, seed: 
         for label, value in zip(classes, all_classes(metric.of_class(classes[0]), rows)[0].tolist(), strict=True)
     }
     if uncertainty.ci and names and len(classes) <= _MOST_WITH_INTERVALS:
-        found = with_intervals(predictions, [lookup(name) for name in found], uncertainty, seed, Notes(), found)
+        own = Notes()
+        found = with_intervals(predictions, [lookup(name) for name in found], uncertainty, seed, own, found)
+        _pass_on_new_kinds(own, notes, whose)
     return {
         label: {"n": int(size), **{name: found[f"{name}[{label}]"] for name in names}}
         for label, size in zip(classes, sizes, strict=True)
     }
+
+
+def _pass_on_new_kinds(own: Notes, notes: Notes, whose: str) -> None:
+    """A hundred classes could each draw the same warning."""
+    told = {caution.code for caution in notes.warnings if caution.message.startswith(whose)}
+    for code, count in Counter(caution.code for caution in own.warnings if caution.code not in told).items():
+        first = next(caution.message for caution in own.warnings if caution.code == code)
+        notes.warn(code, whose + first + " The same holds for other classes." * (count > 1))
 
 
 def class_table(title: str, classes: Mapping[str, Mapping[str, Any]]) -> Table:

@@ -14,8 +14,9 @@ from evalkit.limits import MAX_RESAMPLES
 from evalkit.metrics import Metric, choose, default_names, lookup
 from evalkit.options import Harm, Randomness, Scoring, Uncertainty
 from evalkit.report.findings import Findings, settings_of
-from evalkit.workflows.assessment import Assessment, about, assess, suffixes
+from evalkit.workflows.assessment import Assessment, about, assess, on_behalf, suffixes
 from evalkit.workflows.pairing import for_model, require_same_rows, same_partition
+from evalkit.workflows.tables import metric_table
 from evalkit.workflows.verdicts import harm_gates, judge, panels, verdict_tables
 
 _DIFFERENCES = ("difference", "difference.low", "difference.high")
@@ -33,11 +34,12 @@ def compare(
     _check_request(models, harm, uncertainty)
     for model in models[1:]:
         require_same_rows(models[0], model)
-    chosen = _choose(models, scoring.metrics, [*harm.fail_if_worse, *asked.metrics])
+    gated = [*harm.fail_if_worse, *asked.metrics]
+    chosen = _choose(models, scoring.metrics, gated)
     uncertainty = replace(uncertainty, ci=uncertainty.ci or asked.need_intervals)
     assessed = [assess(model, chosen, uncertainty, randomness.seed, notes, f"{model.name}: ") for model in models]
 
-    if _share_folds(models, notes):
+    if over_folds := _share_folds(models, notes):
         values: Sequence[Mapping[str, Estimate]] = [one.fold_mean for one in assessed]
         differences = [_on_folds(assessed[0], one, uncertainty.level) for one in assessed[1:]]
     else:
@@ -49,7 +51,8 @@ def compare(
     checked = harm_gates(comparisons, harm, uncertainty.level)
     for one, found in zip(assessed[1:], differences, strict=True):
         gaps = {f"{name}.difference": difference.estimate for name, difference in found.items()}
-        warn_of_weak_intervals(one.predictions, gaps, uncertainty, notes)
+        with on_behalf(f"{one.predictions.name}: ", notes) as own:
+            warn_of_weak_intervals(one.predictions, gaps, uncertainty, own)
         estimates = one.for_gates() | gaps
         checked += asked.judge(one.predictions.name, estimates)
 
@@ -60,10 +63,12 @@ def compare(
         "comparisons": [comparison.body() for comparison in comparisons],
     }
     sections = verdict_tables(comparisons, dict(zip(names, values, strict=True)), uncertainty)
+    if over_folds and (uncertainty.ci or any(not one.suffix for one in asked.quantities)):
+        pooled = {one.predictions.name: one.metrics for one in assessed}  # what intervals and plain rules are about
+        sections.insert(0, metric_table("Pooled", pooled, uncertainty.level, read=False))
+    by_slice = [metric for metric in chosen if metric.name in (*scoring.metrics, *gated)] or chosen[:1]
     for one in assessed:
-        sections += replace(one, folds=()).tables(
-            chosen if scoring.metrics else chosen[:1], f"{one.predictions.name}: "
-        )
+        sections += replace(one, folds=()).tables(by_slice, f"{one.predictions.name}: ")
     settings = settings_of(scoring, uncertainty, randomness, harm)
     return Findings(
         "compare", notes, settings, body, sections, lambda: panels(comparisons), checked, asked.printed(estimates)
@@ -78,7 +83,7 @@ def _check_request(models: Sequence[Predictions], harm: Harm, uncertainty: Uncer
     for metric in map(lookup, harm.fail_if_worse):
         if metric.no_interval:
             raise InputError(f"--fail-if-worse cannot test {metric.name}, as {metric.no_interval}.")
-        if harm.margin >= metric.bounds[1] - metric.bounds[0]:
+        if harm.margin >= metric.span:
             raise InputError(f"{metric.name} cannot fall by --margin {harm.margin:g}. Write a share as 0.01, not as 1.")
     if harm.margin and not harm.fail_if_worse:
         raise InputError("--margin belongs to --fail-if-worse NAME, which is not given.")

@@ -59,6 +59,11 @@ def _curves(
 ) -> Findings:
     asked = gates.demands(scoring, notes, suffixes(models[0]))
     aims = [*space.aims, *(aim_of(text, space.partner) for text in operating.at)]
+    if operating.at and (of_labels := [name for name in asked.metrics if lookup(name).needs == "labels"]):
+        raise InputError(
+            f"--require and --print would read {of_labels[0]} at the usual threshold, not at the one that --at finds. "
+            "Find the threshold first, then pass it to `evalkit metrics --threshold T` with the rule."
+        )
     uncertainty = replace(uncertainty, ci=uncertainty.ci or asked.need_intervals)
     _check_models(space, models, notes)
     plotted = [
@@ -122,11 +127,13 @@ def _plot(
     rows = scorer.rows()
     assessed = assess(model, chosen, uncertainty, seed, notes, whose, scorer.estimates(chosen, rows))
     areas = scorer.estimates(choose(model, _areas(space, model)), rows) | dict(assessed.metrics)
-    classes = per_class(rows, [space.area], uncertainty, seed) if model.positive is None else {}
+    classes = per_class(rows, [space.area], uncertainty, seed, notes, whose) if model.positive is None else {}
     del rows  # its tallies are as large as the curves to come
     curves, points = trace(model, space, aims)
-    for rule in dict.fromkeys(point["rule"] for point in points if point["threshold"] is None):
-        notes.warn("no_threshold", f"{whose}No threshold meets {quoted(rule)}. Loosen the rule.")
+    for aim in aims:
+        if unmet := [point["class"] for point in points if point["rule"] == aim.name and point["threshold"] is None]:
+            where = f" for {listing(unmet, 5)}" * (model.positive is None)
+            notes.warn("no_threshold", f"{whose}No threshold meets {quoted(aim.name)}{where}. Loosen the rule.")
     main = headline(model, curves)
     around = band(model, space.heights, uncertainty, seed) if uncertainty.ci and main else None
     return Plotted(assessed, areas, classes, [*curves, *trace_folds(model, space)], main, around, points)

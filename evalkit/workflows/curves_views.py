@@ -45,12 +45,19 @@ def sections(
     several, first = len(plotted) > 1, plotted[0].assessed
     if several:
         shown: list[Section] = [model_table("Areas", {one.name: one.assessed.metrics for one in plotted}, level)]
+        if means := {one.name: one.assessed.fold_mean for one in plotted if len(one.assessed.folds) > 1}:
+            shown.append(model_table("Means over the folds", means, level))
     else:
         shown = [metric_table("Areas", first.columns(), level)]
     if several and dominance is not None:
         curve = "curve" if first.predictions.positive is not None else "macro curve"
-        enclosures = [f"The {curve} of {better} encloses that of {worse}." for better, worse in dominance]
-        shown.append(" ".join(enclosures) or f"No {curve} encloses another: which is best depends on the threshold.")
+        for better in dict.fromkeys(better for better, _ in dominance):
+            beaten = [worse for one, worse in dominance if one == better]
+            shown.append(
+                f"The {curve} of {better} encloses {'those' if beaten[1:] else 'that'} of {', '.join(beaten)}."
+            )
+        if not dominance:
+            shown.append(f"No {curve} encloses another: unless they coincide, which is best depends on the threshold.")
     if not several and plotted[0].classes:
         shown.append(class_table("Classes", plotted[0].classes))
     if any(one.points for one in plotted):
@@ -60,9 +67,17 @@ def sections(
     return shown
 
 
+def _unasked(point: Mapping[str, Any]) -> bool:
+    """Where room is short, the points that --at asked for come first."""
+    return point["rule"] in _AIM_NAMES
+
+
 def _point_table(space: Space, plotted: Sequence[Plotted]) -> Table:
     several, by_class = len(plotted) > 1, bool(plotted[0].classes)
     rates = ["tpr", "fpr"] if space is ROC else ["precision", "recall", "f1"]
+    points = [(one, point) for one in plotted for point in one.points]
+    if len(points) > _MOST_POINTS_SHOWN:
+        points.sort(key=lambda pair: _unasked(pair[1]))
     rows: list[list[Cell]] = [
         [
             *[one.name] * several,
@@ -71,8 +86,7 @@ def _point_table(space: Space, plotted: Sequence[Plotted]) -> Table:
             "none" if point["threshold"] is None else repr(point["threshold"]),  # exact, for --threshold
             *(point["metrics"].get(rate) for rate in rates),
         ]
-        for one in plotted
-        for point in one.points
+        for one, point in points
     ]
     caption = "Positive means score >= threshold. Chosen on these rows, a threshold does a little worse on new ones."
     if len(rows) > _MOST_POINTS_SHOWN:
@@ -126,10 +140,11 @@ def _model_series(space: Space, model: Plotted, colour: int, name: str) -> list[
 
 
 def _markers(space: Space, model: Plotted, colour: int, models: int) -> list[Series]:
-    """A lone model's operating points are named in the legend; among several, each model marks only its first."""
-    met = [] if model.classes else [point for point in model.points if point["threshold"] is not None]
+    """A lone model's operating points are named in the legend; among several, each model marks only one."""
+    points = model.points if models == 1 else sorted(model.points, key=_unasked)[:1]
+    met = [] if model.classes else [point for point in points if point["threshold"] is not None]
     series = []
-    for number, point in enumerate(met if models == 1 else met[:1]):
+    for number, point in enumerate(met):
         x, y = (np.array([point["metrics"][axis].value]) for axis in space.axes)
         name = _AIM_NAMES.get(point["rule"], point["rule"])
         label = f"{name}, threshold {point['threshold']:.3g}" if models == 1 else f"{name} point" * (colour == 0)

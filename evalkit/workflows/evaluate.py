@@ -37,7 +37,10 @@ def evaluate(
             matrix = ConfusionMatrix.of(predictions)
             body["confusion"] = matrix.body()
             details.append(matrix.table())
-        body["per_class"] = per_class(rows, _class_metrics(predictions, chosen), uncertainty, randomness.seed)
+        class_notes = Notes() if scoring.metrics else notes  # -m hides the classes, and so their warnings
+        body["per_class"] = per_class(
+            rows, _class_metrics(predictions, chosen), uncertainty, randomness.seed, class_notes
+        )
         details += [class_table("Classes", body["per_class"])] * (matrix is not None or predictions.positive is None)
         sections += [] if scoring.metrics else details
     headline = [metric for metric in chosen if metric.name in (*(scoring.metrics or _HEADLINE), *asked.metrics)]

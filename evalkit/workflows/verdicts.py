@@ -129,7 +129,7 @@ def panels(comparisons: Sequence[Comparison]) -> list[Panel]:
     several = len(_by_model(comparisons)) > 1
     scales: dict[str, list[Comparison]] = {}
     for one in comparisons:
-        bounded = one.metric.bounds[1] - one.metric.bounds[0] <= 2
+        bounded = one.metric.span <= 2
         scales.setdefault(one.metric.name if several or not bounded else "", []).append(one)
 
     def name(one: Comparison) -> str:

@@ -131,3 +131,50 @@ def test_intervals_cover_the_truth_on_few_groups():
         )
         covered += low <= 0.75 <= high
     assert 0.91 <= covered / 300 <= 0.99
+
+
+@pytest.mark.parametrize("groups", [2, 4])
+def test_a_handful_of_groups_get_the_t_interval_of_their_means(groups):
+    group = np.arange(400) % groups
+    errors = 10 + np.array([0.0, 0.5, 0.2, 0.9])[group]
+    truth = np.linspace(0, 1, 400)
+    found, _ = intervals(truth, truth + errors, metrics=["mae"], group=group, resamples=20_000)
+    means = errors[:groups]
+    assert ends(found["mae"]) == pytest.approx(
+        stats.t.interval(0.95, groups - 1, means.mean(), stats.sem(means)), abs=0.05
+    )
+
+
+def test_groups_of_no_weight_add_no_confidence():
+    truth, scores = scored()
+    group = np.arange(300) % 50
+    found, codes = intervals(truth, None, scores, metrics=["accuracy"], group=group, weight=(group < 2) * 1)
+    assert ends(found["accuracy"]) == (0, 1)
+    assert "few_groups" in codes
+
+
+def test_a_level_beyond_the_resamples_reach_still_widens_the_interval():
+    truth, scores = scored()
+    losses = np.square(truth - scores)
+    found, _ = intervals(truth, None, scores, metrics=["brier"], level=0.9999)
+    assert np.diff(ends(found["brier"])) == pytest.approx(2 * stats.norm.isf(0.00005) * stats.sem(losses), rel=0.06)
+
+
+def test_uneven_weights_or_groups_draw_a_warning():
+    truth, scores = scored()
+    place = np.arange(300)
+    for extra, warned in (
+        ({"weight": np.where(place < 5, 100, 1)}, True),
+        ({"group": place.clip(max=100)}, True),
+        ({"weight": 1 + place % 5}, False),
+        ({"group": place % 25}, False),
+    ):
+        assert intervals(truth, None, scores, metrics=["accuracy"], **extra)[1] == (
+            {"narrow_interval"} if warned else set()
+        )
+
+
+def test_a_perfect_class_is_not_shown_as_certain():
+    found, codes = intervals(list("aabbcc") * 10, list("aabcbc") * 10)
+    assert all(one["low"] < one["high"] for one in found.values())
+    assert codes == {"zero_width_interval"}

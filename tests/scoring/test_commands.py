@@ -174,3 +174,21 @@ def test_pictures_are_drawn(cli, line):
     Path("one_class.csv").write_text("y_true,y_score\n1,5\n1,7\n")
     cli(f"{line} --plot p.png")
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e90, 1e200])
+def test_the_scale_of_the_weights_does_not_matter(cli, new, scale):
+    weight = 1 + np.arange(len(new)) % 3
+    new.assign(w=weight * scale).to_csv("w.csv", index=False)
+    report = cli.report("roc w.csv --weight w -m mcc -m roc_auc")
+    mcc = sk.matthews_corrcoef(new.y_true, new.y_score >= 0.5, sample_weight=weight)
+    auc = sk.roc_auc_score(new.y_true, new.y_score, sample_weight=weight)
+    assert plain(report["metrics"]) == pytest.approx({"mcc": mcc, "roc_auc": auc})
+    fpr, tpr, _ = sk.roc_curve(new.y_true, new.y_score, sample_weight=weight)
+    youden = plain(report["models"][0]["operating_points"][0]["metrics"])
+    assert youden["tpr"] - youden["fpr"] == pytest.approx((tpr - fpr).max())
+
+
+def test_an_unmet_rule_names_its_classes(cli):
+    Path("p.csv").write_text("y_true,a,b,c\na,.8,.1,.1\na,.5,.4,.1\nb,.3,.3,.4\nc,.1,.1,.8\n")
+    assert "'precision>=1' for 'b'." in cli.report("pr p.csv --at 'precision>=1'")["warnings"][0]["message"]

@@ -112,3 +112,31 @@ def test_proof_of_no_harm_spares_the_baseline(cli):
 )
 def test_a_harm_gate_that_could_never_fail_is_refused(cli, options, hint):
     cli.refuses(f"{PAIR} {options}", hint)
+
+
+@pytest.mark.parametrize(
+    ("rules", "warned"),
+    [
+        ("'error_rate.low<=0.3'", True),
+        ("'accuracy.high>=0.5'", True),
+        ("'error_rate.high<=0.6'", False),
+        ("'accuracy.high>=0.9' --require 'accuracy>=0.5'", False),
+    ],
+)
+def test_a_rule_on_the_hopeful_end_of_an_interval(scores, rules, warned):
+    warnings = scores(f"-m accuracy --require {rules}")["warnings"]
+    assert [warning["code"] for warning in warnings] == ["gate_direction"] * warned
+
+
+def test_a_rule_is_not_taken_for_one_on_the_operating_point(cli):
+    cli.refuses("pr $S/old.csv --at 'precision>=1' --require 'recall>=0.9'", "--threshold")
+    cli.refuses("roc $S/old.csv --at 'fpr<=0' --print tpr", "--threshold")
+    cli("roc $S/old.csv --at 'fpr<=0' --require 'roc_auc>=0.9'")
+
+
+def test_compare_shows_the_numbers_that_its_gates_read(cli):
+    Path("p.csv").write_text(NINE_OF_TEN)
+    Path("old.csv").write_text(NINE_OF_TEN.replace("1,0,b", "1,1,b"))
+    shown = cli("compare old.csv p.csv --fold site --by site --require 'recall>=0.5'").out
+    assert "0.8000" in shown.partition("Pooled")[2].partition("Means")[0]  # 4 of 5, where the folds' mean is 0.75
+    assert "recall" in shown.partition("By site")[2].partition("Gates")[0]
