@@ -70,6 +70,12 @@ def grouped(groups: int, random: np.random.Generator) -> dict[str, Any]:
     return {"y_true": truth, "y_pred": truth == right, "group": group}
 
 
+def weighted(spread: float, random: np.random.Generator) -> dict[str, Any]:
+    """The weights are independent of the errors, so the accuracy is still 0.75."""
+    truth, right = random.random(ROWS) < 0.5, random.random(ROWS) < 0.75
+    return {"y_true": truth, "y_pred": truth == right, "weight": random.lognormal(sigma=spread, size=ROWS)}
+
+
 def covers(sample: Sample, truths: Mapping[str, float], seed: int) -> list[bool]:
     arrays = sample(np.random.default_rng([1, seed]))
     found = evalkit.evaluate(**arrays, metrics=list(truths), ci=True, seed=seed).to_dict()["metrics"]
@@ -103,6 +109,9 @@ def main() -> None:
             ("normal errors", values, {"rmse": 0.7, "r2": 1 / 1.49}),
             ("40 groups of 5", partial(grouped, 40), {"accuracy": 0.75}),
             ("10 groups of 20", partial(grouped, 10), {"accuracy": 0.75}),
+            ("4 groups of 50", partial(grouped, 4), {"accuracy": 0.75}),
+            ("log-normal weights, sigma 1", partial(weighted, 1), {"accuracy": 0.75}),
+            ("log-normal weights, sigma 2", partial(weighted, 2), {"accuracy": 0.75}),
             ("10% prevalence, AUC 0.8", partial(classes, 0.1, 0.8), true_class_metrics(0.1, 0.8)),
             ("balanced, AUC 0.95", partial(classes, 0.5, 0.95), true_class_metrics(0.5, 0.95)),
             ("10% prevalence, AUC 0.95", partial(classes, 0.1, 0.95), true_class_metrics(0.1, 0.95)),
