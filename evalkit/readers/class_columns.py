@@ -97,11 +97,15 @@ def match_columns(block: Block, classes: Classes, given: bool, logits: bool, not
     ours, theirs = known_positive(classes.names), known_positive(readings[1])
     if ours is not None and theirs is not None:  # prob_no and prob_yes, for 0 and 1
         return classes, matrix if ours == theirs else matrix[:, ::-1]
+    if given and set(labels) == set(map(str, range(1, len(labels) + 1))):  # p1, p2, p3 for the classes 0, 1, 2
+        return _by_position(block, classes, given, notes), _reordered(matrix, list(map(int, labels)))
     if not matched and (given or classes.ordered):
         return _by_position(block, classes, given, notes), matrix
     covered = set(matched)
     lacking = [name for at, name in enumerate(classes.names) if at not in covered]
     fault = f"have no column for {listing(lacking)}" if lacking else f"do not match {listing(classes.names)} one to one"
+    if lacking and len(covered) == len(labels):
+        raise InputError(f"{block} {fault}. Mend that label if it is a slip, or add a column of scores for it.")
     raise InputError(f"{block} {fault}. {_SEVERAL_MODELS}")
 
 

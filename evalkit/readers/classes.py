@@ -117,6 +117,24 @@ def _check_strays(truth: Coded, notes: Notes) -> None:
         )
 
 
+def check_codes(spelled: Coded, notes: Notes) -> None:
+    """1 and 1.0 are one label, but codes such as 1.1 and 1.10, or 250.0 and 250.00 beside V10, are hardly one."""
+    if len(spelled.values) > MAX_CLASSES:
+        return
+    spellings = defaultdict(list)
+    for text in spelled.values:
+        spellings[cells.label(text)].append(text)
+    among_texts = any(cells.number(label) is None and not cells.is_missing(label) for label in spellings)
+    for label, texts in spellings.items():
+        if texts[1:] and all(map(cells.is_plain_number, texts)) and (among_texts or "." in label):
+            notes.warn(
+                "similar_labels",
+                f"The truth uses both {quoted(texts[0])} and {quoted(texts[1])}, which are one number and so count as "
+                "one class. If they are different codes, put a letter before every label.",
+            )
+            return
+
+
 def require_few_classes(column: Coded) -> None:
     if len(column.values) > MAX_CLASSES:
         raise InputError(

@@ -130,6 +130,8 @@ def as_array(value: Any, what: str) -> Array:
         value = value.numpy()
     elif isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
         value = [item.tolist() for item in value]
+    elif type(value).__name__ == "MaskedArray" and value.mask.any():  # numpy would give the values under the mask
+        value = np.where(value.mask, np.nan if value.dtype.kind in "biuf" else None, value.data)
     try:
         array = np.asarray(value)
     except ValueError:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from evalkit.data import Notes, Predictions
+from evalkit.errors import quoted
 from evalkit.readers import names
 from evalkit.readers.classes import known_positive
 from evalkit.readers.gathering import Block
@@ -40,3 +41,31 @@ def from_confidence(result: Predictions, block: Block, notes: Notes) -> Predicti
     return replace(
         result, scores=np.column_stack([np.where(result.predicted == at, scores, 1 - scores) for at in (0, 1)])
     )
+
+
+def warn_of_confidence(result: Predictions, block: Block, positive: int, notes: Notes) -> None:
+    """Where a score that is taken as the positive class's may be a confidence that cannot be converted."""
+    scores, predicted = result.scores, result.predicted
+    assert scores is not None
+    if predicted is None:
+        if result.scale == "probability" and len(scores) >= 20 and scores[:1000].min() >= 0.5 and scores.min() >= 0.5:
+            notes.warn(
+                "confidence_score",
+                f"No score in {block} is below 0.5. If it is the probability of the predicted class, name the "
+                "predictions with --pred so that it can be converted.",
+            )
+        return
+    step = len(scores) // 2000 + 1
+    scores, said = scores[::step], predicted[::step] == positive
+    if min(said.sum(), (~said).sum()) < 10:
+        return
+    # One class's score puts nearly every predicted positive above every predicted negative, or else below.
+    below = np.sort(scores[~said])
+    above = sum(np.searchsorted(below, scores[said], side).mean() for side in ("left", "right")) / 2 / len(below)
+    if 0.05 < above < 0.8:
+        notes.warn(
+            "confidence_score",
+            f"{block} is read as the score of {quoted(result.classes[positive])}, but it does not rise with the "
+            "predictions of that class. If it is the confidence in whichever class was predicted, the metrics of "
+            "scores are wrong: export the positive class's probability.",
+        )

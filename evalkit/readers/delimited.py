@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property
 from itertools import islice
@@ -18,13 +17,12 @@ from evalkit.data import Array, Coded, Notes
 from evalkit.errors import InputError, counted, quoted
 from evalkit.limits import MAX_LINE_BYTES
 from evalkit.options import Layout
-from evalkit.readers import cells, columns
+from evalkit.readers import cells, columns, strays
 from evalkit.readers.columns import Column
 from evalkit.readers.content import Content
 from evalkit.readers.layout import Record, find_shape, records
 
 _BOM = b"\xef\xbb\xbf"
-_TOTAL = re.compile(r'^[",;|\t]*((?:grand )?totals?|sum|mean)"?:?[,;|\t]', re.IGNORECASE)
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # inferred types would merge 001 with 1 and lose the label NA
 _CHARACTER = pa.binary(1)  # labels such as 0 and 1 then need no hashing, which saves a fifth of the time
 
@@ -48,6 +46,7 @@ class Delimited:
         self.gaps: tuple[int, ...] = ()
         self.decimal = layout.decimal
         self._first = shape.header.stop if shape.header else shape.rows[0].start
+        self._guessed = layout.header_row is None
         self._squared: bytes | None = None
         self._blank: Array | None = None
         self._record = cache(lambda row: next(islice(self._rows(), row, None), Record([], row, row)))
@@ -55,13 +54,7 @@ class Delimited:
 
     def _tell(self, layout: Layout, notes: Notes) -> None:
         shape, content = self._shape, self.content
-        total = _TOTAL.search(content.end().decode(errors="replace").rstrip(",; \t\r\n").rpartition("\n")[2])
-        if total and sum(total[1] in row.cells for row in shape.rows) < 2:
-            notes.warn(
-                "total_row",
-                f"The last row of {content.name} starts with {quoted(total[1])}, and counts as a case. If it sums up "
-                "the others, remove it.",
-            )
+        strays.check_last_line(content, shape, notes)
         above = [line for line in self._lines[: (shape.header or shape.rows[0]).start] if line.strip()]
         if above and not layout.header_row and not above[-1].lstrip('"').startswith("sep="):
             notes.remark(f"{content.name}: skipped {counted(len(above), 'line')} above the table.")
@@ -94,11 +87,13 @@ class Delimited:
         if self._blank is None:
             self._check_quotes(found)
             self._blank = self._blank_rows(found)
-        if not len(self._blank):
-            return found
-        kept = np.ones(columns.length(next(iter(found.values()))), bool)
-        kept[self._blank] = False
-        return {position: columns.take(column, kept) for position, column in found.items()}
+        if len(self._blank):
+            kept = np.ones(columns.length(next(iter(found.values()))), bool)
+            kept[self._blank] = False
+            found = {position: columns.take(column, kept) for position, column in found.items()}
+        if self._shape.header:
+            strays.refuse_repeated_header(self.content.name, self._shape.header, found, self._record, self._guessed)
+        return found
 
     def _text_type(self, position: int) -> Any:
         return _CHARACTER if all(len(cell) == 1 and cell.isascii() for cell in self.head(position)) else _TEXT

@@ -111,11 +111,13 @@ def asks_for_classes(truth: Truth, predicted: Predicted) -> bool:
     return bool(truth.positive is not None or truth.classes or predicted.logits or predicted.threshold is not None)
 
 
-def prefetch(picks: Picks, truth: Truth, predicted: Predicted, ids: Sequence[Pick] = ()) -> None:
-    """Parse each table once, for all its columns."""
+def prefetch(
+    picks: Picks, truth: Truth, predicted: Predicted, ids: Sequence[Pick] = (), serials: Sequence[Pick] = ()
+) -> None:
+    """Parse each table once, for all its columns. `serials` are ids that are wanted as numbers."""
     numeric = _wants_numbers(picks, truth, predicted)
     text = [picks.group, picks.fold, *picks.by, *ids]
-    numbers = [picks.score, picks.weight]
+    numbers = [picks.score, picks.weight, *serials]
     for pick in filter(None, (picks.truth, picks.pred)):
         (numbers if numeric or pick.kind in ("fraction", "list") else text).append(pick)
     for table in {pick.table: None for pick in text + numbers if pick}:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalkit.data import Array, Coded, Notes, Predictions
-from evalkit.errors import InputError, counted, quoted
+from evalkit.errors import InputError, counted, listing, quoted
 from evalkit.options import Predicted, Truth
-from evalkit.readers import cells, columns
+from evalkit.readers import cells, columns, strays
 from evalkit.readers.class_columns import are_probabilities
 from evalkit.readers.classes import known_positive
 from evalkit.readers.gathering import Gathered, asks_for_classes
@@ -26,7 +26,7 @@ def interpret(
             f"--task multilabel needs a 0/1 column for each label, as in --target a,b,c; {found.truth} is one."
         )
     elif _is_regression(found, truth, predicted):
-        predictions = _regression(found, truth, predicted)
+        predictions = _regression(found, truth, predicted, notes)
     else:
         found = from_one_hot(found, truth) if found.truth.is_matrix else found
         predictions = read_classes(found, truth, predicted, notes, also)
@@ -80,7 +80,7 @@ def _is_regression(found: Gathered, truth: Truth, predicted: Predicted) -> bool:
     return len(actual.values) > 2 or not are_probabilities(pred.numbers)
 
 
-def _regression(found: Gathered, truth: Truth, predicted: Predicted) -> Predictions:
+def _regression(found: Gathered, truth: Truth, predicted: Predicted, notes: Notes) -> Predictions:
     if asks_for_classes(truth, predicted):
         raise InputError(
             f"{found.truth} is read as numbers for regression, where --positive, --classes, --logits and --threshold "
@@ -93,7 +93,23 @@ def _regression(found: Gathered, truth: Truth, predicted: Predicted) -> Predicti
             f"Regression needs one predicted value in each row, and there are several in {pred}. Choose one with "
             f"--pred; repeat it to compare models."
         )
-    return Predictions("regression", _numbers(found.truth.values), predicted=_numbers(pred.values))
+    actual, values = _numbers(found.truth.values), _numbers(pred.values)
+    strays.check_last_values(found.source, actual, values, notes)
+    if not (truth.task or found.stated.task) and (labels := _possible_classes(actual, values)):
+        notes.remark(
+            f"The truth holds only {listing(labels)}, read as quantities. If they are classes and {pred} is the score "
+            "of one, name it with --positive."
+        )
+    return Predictions("regression", actual, predicted=values)
+
+
+def _possible_classes(actual: Array, predicted: Array) -> list[str]:
+    """The truth's values, if they are two whole numbers, or a few beside what may be probabilities."""
+    most = 10 if are_probabilities(predicted[:1000]) else 2
+    if len(set(actual[:1000].tolist())) > most or not columns.is_whole(actual):
+        return []
+    labels = columns.as_coded(actual).values
+    return list(labels) if len(labels) <= most else []
 
 
 def _numbers(column: columns.Column) -> Array:

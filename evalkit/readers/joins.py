@@ -1,6 +1,8 @@
 """Match the rows of two tables: by id, or else by order."""
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -8,6 +10,8 @@ from evalkit.data import Array, Coded, Notes
 from evalkit.errors import InputError, counted, listing, quoted
 from evalkit.readers import cells, columns, names
 from evalkit.readers.table import Table
+
+_MOST_KEYS = 5
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,19 @@ def id_columns(table: Table, labels: Table, option: str | None) -> tuple[str, st
         return table.find(option, "--id"), labels.find(option, "--id")
     if not table.headed or not labels.headed or len(table.names) == 1 or len(labels.names) == 1:
         return None
-    theirs = {names.key(name): name for name in labels.names}
-    shared = [(name, theirs[names.key(name)]) for name in table.names if names.key(name) in theirs]
+    shared = _shared(table, labels)
     named = [pair for pair in shared if names.is_id(pair[0])]
     unnamed = [pair for pair in shared if not names.is_conventional(pair[0]) and _may_be_id(labels, pair[1])]
     unique = [pair for pair in named + unnamed if _starts_unique(table, pair[0]) and _starts_unique(labels, pair[1])]
+    if unique[1:] and table.counts_rows(unique[0][0]) and labels.counts_rows(unique[0][1]):
+        # Each file may have numbered its own rows, as reset_index does.
+        unique = [pair for pair in unique[1:] if _is_reordered(table, labels, *pair)] or unique
     return next(iter(unique + named), None)
+
+
+def _shared(table: Table, labels: Table) -> list[tuple[str, str]]:
+    theirs = {names.key(name): name for name in labels.names}
+    return [(name, theirs[names.key(name)]) for name in table.names if names.key(name) in theirs]
 
 
 def own_id(table: Table, option: str | None) -> str | None:
@@ -42,9 +53,11 @@ def match_rows(table: Table, labels: Table, option: str | None, notes: Notes) ->
     if pair is None:
         _check_order(table, labels, notes)
         return Match(None, None)
-    ours, theirs = read_ids(table, pair[0]), read_ids(labels, pair[1])
     notes.remark(f"Matched the rows of {table.name} and {labels.name} by {quoted(pair[0])}.")
     notes.settings["id"] = pair[0]
+    if (order := _order_by_number(table, labels, *pair)) is not None:
+        return Match(None if (order[:-1] < order[1:]).all() else order, pair)
+    ours, theirs = read_ids(table, pair[0]), read_ids(labels, pair[1])
     if same_ids(ours, theirs):
         return Match(None, pair)
     _refuse_repeats(table, ours)
@@ -81,7 +94,26 @@ def order_like(ours: Coded, theirs: Coded) -> Array | None:
     return None
 
 
+def _order_by_number(table: Table, labels: Table, our_id: str, their_id: str) -> Array | None:
+    """Like `order_like`, for ids that were parsed as numbers. None leaves them to be compared, and named, as text."""
+    if not (table.came_as_numbers(our_id) and labels.came_as_numbers(their_id)):
+        return None
+    ours, theirs = table.numbers(our_id), labels.numbers(their_id)
+    if ours.ndim > 1 or ours.shape != theirs.shape:
+        return None
+    our_rows, their_rows = np.argsort(ours), np.argsort(theirs)
+    ids = ours[our_rows]
+    exact = (np.abs(ids[[0, -1]]) < 2**53).all()
+    if not (exact and (ids[:-1] < ids[1:]).all() and np.array_equal(ids, theirs[their_rows])):
+        return None
+    order = np.empty_like(their_rows)
+    order[our_rows] = their_rows
+    return order
+
+
 def _as_number(text: str) -> str:
+    if text.isascii() and text.isdecimal():
+        return text.lstrip("0") or "0"
     return cells.similar_label(text) if cells.is_plain_number(text) else text
 
 
@@ -92,8 +124,9 @@ def _starts_unique(table: Table, name: str) -> bool:
 
 def _may_be_id(table: Table, name: str) -> bool:
     """A first column of distinct texts or whole numbers, as in a Kaggle solution."""
-    is_first = name == table.names[0] and not any(names.is_id(other) for other in table.names)
-    return is_first and table.kind(name) in ("text", "whole") and len(table.head(name)) > 2
+    if name != table.names[0] or any(names.is_id(other) and _starts_unique(table, other) for other in table.names):
+        return False
+    return table.kind(name) in ("text", "whole") and len(table.head(name)) > 2
 
 
 def _refuse_repeats(table: Table, ids: Coded) -> None:
@@ -137,12 +170,49 @@ def _check_order(table: Table, labels: Table, notes: Notes) -> None:
             "the wrong rows. Remove those cases from both files, or add an id column."
         )
     notes.remark(f"Matched the rows of {table.name} and {labels.name} by order.")
-    ours, theirs = table.index or own_id(table, None), labels.index or own_id(labels, None)
-    if ours and theirs and table.head(ours) != labels.head(theirs):
-        order = order_like(table.text(ours), labels.text(theirs))
-        if order is not None and (order != np.arange(len(order))).any():
-            notes.warn(
-                "row_order",
-                f"Rows were matched by order, but {quoted(ours)} of {table.name} and {quoted(theirs)} of {labels.name} "
-                "hold the same values in different orders. If those are ids, name both columns 'id'.",
-            )
+    if pair := next((pair for pair in _possible_keys(table, labels) if _is_reordered(table, labels, *pair)), None):
+        notes.warn(
+            "row_order",
+            f"Rows were matched by order, but {quoted(pair[0])} of {table.name} and {quoted(pair[1])} of {labels.name} "
+            "hold the same values in different orders. Sort both files alike, or if those are ids, name both columns "
+            "'id'.",
+        )
+    elif _starts_with_zero(table) and _starts_with_zero(labels):
+        notes.remark("The 0 on each file's first line counts as a case. If it is pandas' header, pass --header-row 1.")
+
+
+def _starts_with_zero(table: Table) -> bool:
+    is_bare_list = not table.headed and not table.store.typed and table.store.width == 1
+    return is_bare_list and table.head(table.names[0])[0] == "0"
+
+
+def _possible_keys(table: Table, labels: Table) -> list[tuple[str, str]]:
+    """Pairs of columns that describe the cases, so that they would agree in files of one order."""
+    pairs = list(product(_distinct_columns(table), _distinct_columns(labels)))
+    # Without such a name, the predictions may be named as their truth is.
+    if any(names.best_named(table.names, role) for role in ("prediction", "score")):
+        shared = [pair for pair in _shared(table, labels) if not names.is_conventional(pair[0])]
+        truths = [name for name in table.names if names.is_surely_truth(name)]
+        pairs += [*shared[:_MOST_KEYS], *product(truths, names.best_named(labels.names, "truth"))]
+    return pairs
+
+
+def _distinct_columns(table: Table) -> list[str]:
+    """The index, the id and the first column, where they may identify the rows."""
+    first = table.names[0]
+    may_be_id = table.names[1:] and not names.is_conventional(first) and table.kind(first) in ("text", "whole")
+    found = dict.fromkeys([table.index, own_id(table, None), first if may_be_id else None])
+    return [name for name in found if name and _starts_unique(table, name)]
+
+
+def _start_alike(ours: list[str], theirs: list[str]) -> bool:
+    return all(one == other for one, other in zip(ours, theirs, strict=False))
+
+
+def _is_reordered(table: Table, labels: Table, ours: str, theirs: str) -> bool:
+    if _start_alike(table.head(ours), labels.head(theirs)) or table.kind(ours) != labels.kind(theirs):
+        return False
+    one, other = (
+        np.array(text.values, object)[text.codes].tolist() for text in (table.text(ours), labels.text(theirs))
+    )
+    return one != other and Counter(one) == Counter(other)

@@ -185,9 +185,14 @@ def _is_header(row: Record, below: list[Record]) -> bool:
     texts = [(cell, rest) for cell, rest in columns if not cells.is_missing(cell) and not _is_number(cell)]
     if any(rest and all(map(_is_number, rest)) for _, rest in texts):
         return True
-    if any(cell in rest for cell, rest in texts) or any(map(_is_fraction, row.cells[:_SAMPLED_COLUMNS])):
+    if any(_is_among(cell, rest) for cell, rest in texts) or any(map(_is_fraction, row.cells[:_SAMPLED_COLUMNS])):
         return False
     return bool(_known_names(row)) or len(texts) == row.filled or len(row.cells) < _usual_width(below)
+
+
+def _is_among(cell: str, rest: list[str]) -> bool:
+    """Whether the cell is one of those below it, or a code of their kind, such as n01440764."""
+    return cell in rest or {re.sub("[0-9]+", "0", text) for text in rest} == {re.sub("[0-9]+", "0", cell)}
 
 
 def _is_numbered(row: Record, columns: list[tuple[str, list[str]]]) -> bool:
@@ -197,5 +202,8 @@ def _is_numbered(row: Record, columns: list[tuple[str, list[str]]]) -> bool:
         return False
     if not row.cells[0] and columns[0][1] and len(set(columns[0][1])) == len(columns[0][1]):
         return True
+    if len(row.cells) == 1:  # pandas writes a number that is 0 as 0.0 among fractions
+        rest = columns[0][1]
+        return len(rest) >= 20 and (all("." in cell or "e" in cell for cell in rest) or not any(map(_is_number, rest)))
     under = [rest for cell, rest in columns if _is_number(cell)]
     return len(numbers) > 1 and (len(numbers) > 3 or all(any(map(_is_fraction, rest)) for rest in under))

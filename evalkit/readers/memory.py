@@ -51,7 +51,7 @@ def predictions_from(
     if y_pred is None and y_score is None:
         raise InputError("There is nothing to score. Give y_pred, y_score or both.")
     actual = _pick(y_true, "y_true")
-    n = len(actual.table)
+    n, slices = len(actual.table), {} if by is None else by
     picks = Picks(
         actual,
         pred=None if y_pred is None else _pick(y_pred, "y_pred", n),
@@ -59,11 +59,26 @@ def predictions_from(
         weight=None if weight is None else _vector(weight, "weight", n),
         group=None if group is None else _vector(group, "group", n),
         fold=None if fold is None else _vector(fold, "fold", n),
-        by=[_vector(values, str(title), n) for title, values in ({} if by is None else by).items()],
+        by=[_vector(values, str(title), n) for title, values in slices.items()],
     )
+    given = {"y_pred": y_pred, "y_score": y_score, "weight": weight, "group": group, "fold": fold}
+    check_indexes(y_true, "y_true", given | {f"by[{title!r}]": values for title, values in slices.items()}, notes)
     predictions = interpret(gather(name, name, picks, truth, predicted, {}), truth, predicted, notes)
     notes.remark(describe_task(predictions))
     return predictions
+
+
+def check_indexes(truth: Any, truth_name: str, others: Mapping[str, Any], notes: Notes) -> None:
+    """pandas would align these by their index, where evalkit matches them by position."""
+    for name, value in others.items():
+        if not (hasattr(truth, "iloc") and hasattr(value, "iloc")) or truth.index.equals(value.index):
+            continue
+        if truth.index.is_unique and set(truth.index.tolist()) == set(value.index.tolist()):
+            notes.warn(
+                "row_order",
+                f"Rows were matched by position, but {truth_name} and {name} have the same index in different orders. "
+                f"To match by index, pass {name}.loc[{truth_name}.index]; if position is right, reset both indexes.",
+            )
 
 
 def _pick(value: Any, name: str, n: int | None = None) -> Pick:

@@ -100,7 +100,7 @@ def _in_order(block: Block, labels: Classes, notes: Notes) -> Array:
     if len(set(found) - {None}) == count:
         return block.numbers[:, np.argsort(np.array(found))]
     if set(found) != {None} and not any(map(is_numbering, spellings(block.names))):
-        lacking = [name for at, name in enumerate(labels.names) if at not in found]
+        lacking = [labels.names[at] for at in sorted(set(range(count)).difference(found))]
         raise InputError(f"{block}: no column is named after {listing(lacking)}. Name the columns after the labels.")
     notes.remark(f"{block} are taken in the order of the labels: {listing(labels.names, 6)}.")
     return block.numbers

@@ -58,6 +58,11 @@ def has_role(name: str, role: str) -> bool:
     return _words(name) in _TIERS[role]
 
 
+def is_surely_truth(name: str) -> bool:
+    """Unlike `label` or `target`, which also head the predictions in a submission."""
+    return has_role(name, "truth") and _TIERS["truth"][_words(name)] < len(CONVENTIONAL["truth"]) - 1
+
+
 def best_named(names: Iterable[str], role: str) -> list[str]:
     """The names in the role's earliest tier that has any. More than one is a tie."""
     tiers = {name: _TIERS[role][_words(name)] for name in names if has_role(name, role)}

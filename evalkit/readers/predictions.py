@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalkit.data import Array, Notes, Predictions
+from evalkit.data import Array, Coded, Notes, Predictions
 from evalkit.errors import InputError, listing
 from evalkit.limits import MAX_CLASSES
 from evalkit.options import Layout, Predicted, Truth
 from evalkit.readers import columns, joins, names, own, roles, weka
-from evalkit.readers.classes import Classes
+from evalkit.readers.classes import Classes, check_codes
 from evalkit.readers.gathering import Gathered, Pick, Picks, Stated, gather, prefetch
 from evalkit.readers.interpreting import describe_task
 from evalkit.readers.multilabel import label_names
@@ -64,9 +64,11 @@ class _File:
 
     def models(self, among_files: bool) -> list[Gathered]:
         ids = self.ids if among_files or self.labels is not None else []
+        # Numbers join without any hashing.
+        serials = ids if not among_files and all(pick.kind == "whole" for pick in ids) else []
         with suppress(InputError):  # the first rows may lack the class that a column is named after
             for picks in [self._picks(model) for model in self._find_models(self._first_labels())][:1]:
-                prefetch(picks, self.reading, self.predicted, ids)
+                prefetch(picks, self.reading, self.predicted, [] if serials else ids, serials)
         models = self._find_models(self._all_labels())
         self.table.load(numbers=[name for model in models for name in model.score])
         order = None
@@ -81,6 +83,8 @@ class _File:
         found = gather(model.name or "", table.name, picks, self.reading, self.predicted, orders)
         found = replace(found, stated=self.stated, ids=ids.table.text(ids.names[0]) if ids else None)
         self._tell(picks, found)
+        if isinstance(found.truth.values, Coded):
+            check_codes(picks.truth.table.text(picks.truth.names[0]), self.notes)
         if own.is_own(table):
             return own.with_splits(found, table, order)
         return weka.without_numbers(found) if weka.is_weka(table) else found
@@ -127,7 +131,7 @@ class _File:
                 return [weka.weka_model(table)]
         taken = _names_in(table, [picks.truth, picks.weight, picks.group, picks.fold, *self.ids])
         taken += [name for name in _names_in(table, picks.by) if not names.is_conventional(name)]
-        free = [name for name in table.names if name not in taken]
+        free = roles.without(table.names, taken)
         classes = Classes(tuple(dict.fromkeys([*(self.options.classes or ()), *labels])))
         return roles.find_models(table, free, classes, self.predicted, self.labels is not None)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,8 +30,10 @@ def truth_columns(table: Table, options: Truth, alone: bool, taken: Collection[s
     """One column, or one for each label. `alone` says that the table is a file of labels and holds no predictions."""
     if options.target is not None:
         return table.select([options.target], "--target")
-    free = [name for name in table.names if name not in taken]
-    if named := _conventional(table, free, "truth", "--target"):
+    free = without(table.names, taken)
+    named_so = [name for name in free if names.has_role(name, "truth")]
+    likely = [name for name in named_so if not named_so[1:] or not _is_namesake(table, name)]
+    if named := _conventional(table, likely or named_so, "truth", "--target"):
         return named
     prefixed = [name for name in free if names.label_in(name)]
     if len(prefixed) > 1 and all(_holds_flags(table, name) for name in prefixed):
@@ -60,11 +62,11 @@ def find_models(table: Table, free: Sequence[str], labels: Classes, options: Pre
         given = zip(preds or none, scores or none, options.score or options.pred, strict=True)
         return [Model(pred, score, _model_name(score or pred, text)) for pred, score, text in given]
     pred, score = preds[0] if preds else [], scores[0] if scores else []
-    free = [name for name in free if name not in pred and name not in score]
+    free = without(free, pred + score)
     # A column of another name is another model's, so it is not paired with the conventional ones.
     if all(names.is_conventional(name) or _names_class(name, labels) for name in pred + score):
         flags, by_class = _class_columns(table, free, labels)
-        lone = [name for name in free if name not in by_class]
+        lone = without(free, by_class)
         numeric = [name for name in lone if names.has_role(name, "score") and table.kind(name) not in ("text", "empty")]
         if not score and not by_class[1:]:
             optional = pred or names.best_named(lone, "prediction")
@@ -74,7 +76,7 @@ def find_models(table: Table, free: Sequence[str], labels: Classes, options: Pre
     if pred or score:
         chosen = (options.score or options.pred or [""])[0]
         return [Model(pred, score, _model_name((scores or preds)[0], chosen) if chosen else None)]
-    rest = _besides_ids(table, free)
+    rest = _besides_ids(table, free) if table.headed else _besides_row_numbers(table, free)
     if not table.headed and len(rest) == 2 and not _is_pair_of_classes(table, rest):
         raise InputError(
             f"{table.name} has two columns and no header, and they do not look like two classes' scores. Choose by "
@@ -90,6 +92,11 @@ def find_models(table: Table, free: Sequence[str], labels: Classes, options: Pre
     )
 
 
+def without(chosen: Iterable[str], others: Iterable[str]) -> list[str]:
+    left_out = set(others)
+    return [name for name in chosen if name not in left_out]
+
+
 def _model_name(chosen: Sequence[str], text: str) -> str:
     return chosen[0] if len(chosen) == 1 else text
 
@@ -101,6 +108,11 @@ def _conventional(table: Table, free: Sequence[str], role: str, option: str) -> 
     return [table.find(name, option) for name in found]
 
 
+def _is_namesake(table: Table, name: str) -> bool:
+    """SAS calls the row number `Obs`, and `True` beside `False` is a class's score."""
+    return table.counts_rows(name) if names.key(name) == "obs" else names.key(name) == "true" and table.has("false")
+
+
 def _besides_ids(table: Table, free: Sequence[str]) -> list[str]:
     """Less the ids, and the `Usage` of Kaggle's solutions. A column of 0 and 1 is a label, whatever its name."""
     return [
@@ -108,6 +120,22 @@ def _besides_ids(table: Table, free: Sequence[str]) -> list[str]:
         for name in free
         if name != "Usage" and not (names.is_id(name) and not (table.head(name)[2:] and _holds_flags(table, name)))
     ]
+
+
+def _besides_row_numbers(table: Table, free: Sequence[str]) -> list[str]:
+    """Without a header, a first column of ids would pass for the first class's scores."""
+    if len(free) < 2 or table.kind(free[0]) != "whole":
+        return list(free)
+    if table.counts_rows(free[0]):
+        return list(free[1:])
+    first, second = table.head(free[0]), table.head(free[1])
+    unlike = table.kind(free[1]) == "fraction" or 2 * len(set(second)) < len(second)
+    if unlike and len(set(first)) == len(first) > 4:
+        raise InputError(
+            f"{table.name} has no header, and its {free[0]} looks like ids. Choose the predictions by number, as in "
+            "--pred 2 or --score 2,3,4, and add --id 1 if the truth's file starts with the same ids."
+        )
+    return list(free)
 
 
 def _holds_flags(table: Table, name: str) -> bool:

@@ -19,7 +19,7 @@ from evalkit.readers.classes import (
     in_order,
     require_few_classes,
 )
-from evalkit.readers.confidence import from_confidence, is_confidence
+from evalkit.readers.confidence import from_confidence, is_confidence, warn_of_confidence
 from evalkit.readers.gathering import Block, Gathered
 from evalkit.readers.scales import DEFAULT_THRESHOLDS, parse_threshold, positive_scores, read_scale
 
@@ -110,7 +110,8 @@ def _check_vocabulary(pred: Block, actual: Coded, labels: Coded, classes: Classe
     never_true = [text for text in labels.values if classes.find(text) not in true]
     never_said = [text for text in actual.values if classes.find(text) not in said]
     numeric = {in_order(column.values).ordered for column in (actual, labels)}
-    if classes.ordered and not truth.task and not truth.classes and len(true) > max(20, len(actual.codes) / 5):
+    numbers = classes.ordered and not truth.task and not truth.classes
+    if numbers and len(true) > 20 and (len(true) > len(actual.codes) / 5 or _misses_narrowly(actual, labels, classes)):
         notes.warn(
             "many_classes",
             f"The truth and the predictions are whole numbers, read as {len(classes.names):,} classes. If they are "
@@ -127,6 +128,15 @@ def _check_vocabulary(pred: Block, actual: Coded, labels: Coded, classes: Classe
             "label_mismatch",
             f"{pred} holds {listing(never_true, 5)}, which the truth never does. Check that both use the same labels.",
         )
+
+
+def _misses_narrowly(actual: Coded, labels: Coded, classes: Classes) -> bool:
+    """Whether most predictions are wrong but near the truth, as those of an age are and those of a class are not."""
+    true, said = (
+        classes.encode(column.take(slice(None, None, len(actual.codes) // 5000 + 1))) for column in (actual, labels)
+    )
+    misses = np.abs(true.astype(int) - said)[true != said]
+    return bool(2 * len(misses) > len(true) and misses.mean() < 0.6 * true.std())
 
 
 def _positive(classes: Classes, wanted: str | None, task: str | None) -> tuple[Classes, int | None]:
@@ -146,6 +156,12 @@ def _with_lone_score(
     scores, two = result.scores, len(result.classes) == 2
     assert scores is not None
     if positive is None:
+        slips = [caution.message for caution in notes.warnings if caution.code in ("similar_labels", "stray_label")]
+        if slips and not two:
+            raise InputError(
+                f"{block} is one class's score, and there are {len(result.classes):,} classes. {slips[0]} Otherwise "
+                "set one against the rest with --positive."
+            )
         raise InputError(
             f"{block} is a score for one class, but which? Pass --positive with one of {listing(result.classes)}"
             + ("." if two else ", or a score column for each class. For quantities, pass --task regression.")
@@ -156,13 +172,8 @@ def _with_lone_score(
             raise InputError(f"{block} is named after another class than --positive. Choose its column with --score.")
         notes.remark(f"{block} is the other class's score, so it was reversed.")
         return replace(result, scores=1 - scores if result.scale == "probability" else -scores)
-    alone = result.predicted is None and named is None and result.scale == "probability"
-    if alone and len(scores) >= 20 and scores[:1000].min() >= 0.5 and scores.min() >= 0.5:
-        notes.warn(
-            "confidence_score",
-            f"No score in {block} is below 0.5. If it is the probability of the predicted class, name the "
-            "predictions with --pred so that it can be converted.",
-        )
+    if named is None:
+        warn_of_confidence(result, block, positive, notes)
     return result
 
 

@@ -118,6 +118,12 @@ class Table:
         decimal = "," if cells.decimal_marks(head) == {","} else "."
         return [cells.label(text, decimal) for text in head if text]
 
+    def counts_rows(self, name: str) -> bool:
+        """Whether the first cells number the rows, from 0 or 1."""
+        head = self.head_labels(name)
+        numberings = ([str(first + row) for row in range(len(self.head(name)))] for first in (0, 1))
+        return len(head) > 4 and head in numberings
+
     def kind(self, name: str) -> Kind:
         """What most of the first cells hold. Later ones may differ."""
         if name not in self._kinds:
@@ -126,8 +132,8 @@ class Table:
 
     def load(self, text: Iterable[str] = (), numbers: Iterable[str] = ()) -> None:
         """Fetch these columns in one pass, ahead of their use."""
-        as_text = {self._positions[name] for name in text} - self._text.keys()
-        as_numbers = {self._positions[name] for name in numbers} - as_text - self._numbers.keys() - self._text.keys()
+        as_text = {self._positions[name] for name in text}.difference(self._text)
+        as_numbers = {self._positions[name] for name in numbers}.difference(as_text, self._numbers, self._text)
         if not as_text and not as_numbers:
             return
         for position, column in self.store.fetch(sorted(as_text), sorted(as_numbers)).items():

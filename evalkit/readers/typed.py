@@ -39,7 +39,7 @@ class Typed:
     _columns: dict[int, Column] = field(default_factory=dict)
 
     def fetch(self, text: Collection[int], numbers: Collection[int]) -> dict[int, Column]:
-        for position in {*text, *numbers} - self._columns.keys():
+        for position in {*text, *numbers}.difference(self._columns):
             self._columns[position] = self.convert(position)
         found = {position: self._columns[position] for position in numbers}
         return found | {position: columns.as_coded(self._columns[position]) for position in text}

@@ -138,3 +138,67 @@ def test_repeats_keep_their_rows_groups_and_weights(read):
     assert found.weight.tolist() == [1, 2, 3, 4] * 2
     assert [found.group.values[code] for code in found.group.codes] == list("abcd") * 2
     assert found.fold.codes.tolist() == [0, 1, 0, 1, 2, 3, 3, 2]
+
+
+@pytest.mark.parametrize(
+    ("labels", "text", "options"),
+    [
+        ("y,who\n1,a\n0,b\n1,c\n", "who,prob\nb,.2\nc,.3\na,.1\n", {}),
+        ("subject,y\na,1\nb,0\nc,1\n", "patient,risk\nb,.2\nc,.3\na,.1\n", {"score": "risk"}),
+        ("shop,day,y\n1,1,1\n1,2,0\n2,1,1\n", "shop,day,prob\n1,2,.2\n2,1,.3\n1,1,.1\n", {}),
+        ("label\n1\n0\n1\n", "y_true,prob\n0,.2\n1,.3\n1,.1\n", {}),
+        ("7,1\n8,0\n9,1\n", "8,.2\n9,.3\n7,.1\n", {"target": "2", "score": "2"}),
+    ],
+)
+def test_any_column_that_shows_another_order_is_pointed_out(read, labels, text, options):
+    read(text, labels=labels, **options)
+    assert read.warnings == {"row_order"}
+    *header, second, third, first = text.splitlines()
+    read("\n".join([*header, first, second, third]), labels=labels, **options)
+    assert not read.warnings
+
+
+def test_predictions_named_as_their_truth_show_no_order(read):
+    read("ill\n0\n1\n1\n", labels="ill\n1\n0\n1\n")
+    assert not read.warnings
+
+
+def test_row_numbers_give_way_to_an_id_in_another_order(read):
+    labels = "index,scan_id,y\n" + "".join(f"{row},{scan},{row % 2}\n" for row, scan in enumerate("abcde"))
+
+    def scores(scans):
+        text = "index,scan_id,prob\n" + "".join(f"{row},{scan},.{row + 1}\n" for row, scan in enumerate(scans))
+        return read(text, labels=labels).scores.tolist()
+
+    assert scores("edcba") == [0.5, 0.4, 0.3, 0.2, 0.1]
+    assert scores("vwxyz") == [0.1, 0.2, 0.3, 0.4, 0.5]
+
+
+def test_a_first_column_is_the_id_beside_an_id_of_groups(read):
+    found = read("scan,target\nc,.3\na,.1\nb,.2\n", labels="scan,patient_id,target\na,1,1\nb,1,0\nc,2,1\n")
+    assert found.scores.tolist() == [0.1, 0.2, 0.3]
+
+
+def test_ids_without_a_header_are_never_scores(read):
+    def rows(ids):
+        return "".join(f"{number},0.25,0.75\n" for number in ids)
+
+    labels = "y\n" + "0\n1\n" * 3
+    assert read(rows(range(6)), labels=labels).scores.tolist() == [0.75] * 6
+    read.refuses(rows([5, 3, 9, 1, 0, 7]), "ids", "--score", labels=labels)
+
+
+@pytest.mark.parametrize("first", [0, -40, 2**53 - 5, 10**18])
+def test_whole_ids_of_any_size_join(read, first):
+    ours, theirs = (np.random.default_rng(seed).permutation(80).tolist() for seed in (0, 1))
+    text = "id,pred\n" + "".join(f"{first + row},{row}.25\n" for row in ours)
+    labels = "id,y\n" + "".join(f"{first + row},{row}.5\n" for row in theirs)
+    assert read(text, labels=labels).predicted.tolist() == [row + 0.25 for row in theirs]
+
+
+@pytest.mark.parametrize(
+    ("ids", "words"), [("3 1 4", ["missing ('2')", "extra ('4')"]), ("3 1 1", ["duplicate"]), ("3  1", ["line 3"])]
+)
+def test_whole_ids_are_refused_as_others_are(read, ids, words):
+    text = "id,prob\n" + "".join(f"{one},.5\n" for one in ids.split(" "))
+    read.refuses(text, *words, labels="id,y\n1,0\n2,1\n3,1\n")

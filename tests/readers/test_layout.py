@@ -147,3 +147,34 @@ def test_a_long_cell_deep_in_the_file(read):
 def test_quoted_line_ends_across_blocks(read):
     text = "y_true,y_score,x\n" + "1,0.9,\n" * 300 + ('0,0.1,"' + "1,0.5,a\n" * 1000 + '"\n') * 300
     assert read(text).scores.tolist() == [0.9] * 300 + [0.1] * 300
+
+
+def test_a_header_repeated_among_text_labels(read):
+    read.refuses("y_true,y_pred\ncat,dog\ndog,dog\n" * 2, "line 4", "repeats the header")
+    assert read("label,pred\nlabel,icon\nicon,icon\n").classes == ("icon", "label")
+
+
+def test_a_first_label_is_not_a_header(read):
+    codes = "".join(f"n{1440764 + 7 * row:08}\n" for row in range(5))
+    assert len(read(codes, labels=codes)) == 5
+    late = "fox\n" + "cat\ndog\n" * 150 + "fox\n"
+    read.refuses(late, "line 302", "--header-row 0", labels=late)
+    assert [len(read(late, labels=late, header_row=row)) for row in (0, 1)] == [302, 301]
+
+
+def test_the_header_that_pandas_gives_a_series(read):
+    values = [row + 0.5 for row in range(30)]
+    text = "\n".join(map(str, [0, *values]))
+    assert read(text, labels=text).truth.tolist() == values
+    flags = "0\n" + "1\n0\n" * 15
+    read.refuses(text, "--header-row", labels=flags)
+    read(flags, labels=flags)
+    assert any("--header-row 1" in remark for remark in read.notes.remarks)
+
+
+@pytest.mark.parametrize(
+    ("last", "warnings"), [(",50,55", {"total_row"}), ("Average,5,5.5", {"total_row"}), ("k,50,41", set())]
+)
+def test_a_last_row_of_sums(read, last, warnings):
+    read("id,y,pred\n" + "".join(f"r{row},{row + 0.5},{row + 1}\n" for row in range(10)) + last)
+    assert read.warnings == warnings

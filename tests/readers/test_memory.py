@@ -77,3 +77,17 @@ def test_missing_labels(missing):
 def test_refusals(arguments, words):
     with pytest.raises(InputError, match=words):
         read([0, 1], **arguments)
+
+
+@pytest.mark.parametrize(("index", "codes"), [([5, 7, 3], ["row_order"]), ([7, 3, 5], []), ([0, 1, 2], [])])
+def test_an_index_in_another_order_is_pointed_out(index, codes):
+    notes, truth = Notes(), pd.Series([1, 0, 1], [7, 3, 5])
+    found = predictions_from(truth, None, pd.Series([0.1, 0.2, 0.3], index), Truth(), Predicted(), notes)
+    assert found.scores.tolist() == [0.1, 0.2, 0.3]
+    assert [caution.code for caution in notes.warnings] == codes
+
+
+@pytest.mark.parametrize("labels", [[1, 0, 1], ["a", "b", "a"]])
+def test_a_masked_value_is_missing(labels):
+    with pytest.raises(InputError, match="y_true, row 1"):
+        read(np.ma.array(labels, mask=[0, 1, 0]), labels)

@@ -143,3 +143,9 @@ def test_weights_groups_slices_and_folds(read):
 
 def test_slices_may_be_the_truth(read):
     assert read("y_true,y_pred\n10,10\n9,10\n", by="y_true").slices[0].values == ("9", "10")
+
+
+def test_namesakes_of_the_truth_give_way(read):
+    assert read("Obs,y,pred\n" + "".join(f"{row},2.5,3\n" for row in range(1, 7))).truth.tolist() == [2.5] * 6
+    assert read("label,False,True\nTrue,.25,.75\nFalse,.9,.1\n").scores.tolist() == [0.75, 0.1]
+    assert read("obs,y,pred\n1.5,7,2\n2.5,8,2\n").truth.tolist() == [1.5, 2.5]

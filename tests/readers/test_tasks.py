@@ -194,3 +194,63 @@ def test_the_limit_on_classes(read):
     names = [f"c{count}" for count in range(25_001)]
     read.refuses(table(y=names, pred=names), "25,000", "id")
     assert len(read(table(y=names[1:], pred=names[1:])).classes) == 25_000
+
+
+def test_near_misses_are_quantities_however_many_rows(read):
+    random = np.random.default_rng(0)
+    ages = random.integers(20, 70, 1000)
+    read(table(y_true=ages, y_pred=ages + random.integers(-4, 5, 1000)))
+    assert read.warnings == {"many_classes"}
+    read(table(y_true=ages, y_pred=np.where(random.random(1000) < 0.2, ages, random.permutation(ages))))
+    assert not read.warnings
+
+
+@pytest.mark.parametrize(
+    ("truth", "pred", "options", "hinted"),
+    [
+        ([0, 1, 2], [0.2, 0.9, 0.4], {}, True),
+        ([1, 2, 2], [-1.5, 2.5, 0.4], {}, True),
+        ([0, 1, 2], [0.2, 0.9, 0.4], {"task": "regression"}, False),
+        ([0, 1, 2], [0.2, 0.9, 1.8], {}, False),
+        ([0, 0.5, 1], [0.2, 0.9, 0.4], {}, False),
+    ],
+)
+def test_regression_on_what_may_be_classes_says_so(read, truth, pred, options, hinted):
+    assert read(table(y_true=truth, y_pred=pred), **options).task == "regression"
+    assert any("--positive" in remark for remark in read.notes.remarks) == hinted
+
+
+@pytest.mark.parametrize(
+    ("spell", "warnings"),
+    [
+        (lambda p: 100 * np.maximum(p, 1 - p), {"confidence_score"}),
+        (lambda p: np.log(np.maximum(p, 1 - p)), {"confidence_score"}),
+        (lambda p: np.abs(2 * p - 1), {"confidence_score"}),
+        (lambda p: 100 * p, set()),
+        (lambda p: logit(p) + np.random.default_rng(1).normal(size=len(p)), set()),
+    ],
+)
+def test_confidence_on_another_scale_is_pointed_out(read, spell, warnings):
+    p = np.random.default_rng(0).random(200)
+    read(table(y_true=np.arange(200) % 2, y_pred=(p >= 0.5) * 1, score=spell(p)))
+    assert read.warnings == warnings
+
+
+@pytest.mark.parametrize(("slip", "words"), [("about 1", ["'about 1'", "slip"]), ("\uff11", ["--merge-labels"])])
+def test_a_slip_that_makes_a_third_class_is_named(read, slip, words):
+    read.refuses(table(y_true=[0, 1, slip], y_score=[0.1, 0.9, 0.8]), *words)
+
+
+def test_columns_numbered_from_one_follow_the_given_classes(read):
+    text = table(y=[0, 1, 2], p3=[0.5] * 3, p1=[0.2] * 3, p2=[0.3] * 3)
+    read.refuses(text, "--classes")
+    assert read(text, classes=["0", "1", "2"]).scores[0].tolist() == [0.2, 0.3, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("labels", "warnings"),
+    [("1.1 1.10 2.1", {"similar_labels"}), ("10 1E1 2A 2B", {"similar_labels"}), ("1 1.0 2", set())],
+)
+def test_codes_that_are_one_number_are_pointed_out(read, labels, warnings):
+    read(table(y_true=labels.split(), y_pred=labels.split()), task="multiclass")
+    assert read.warnings == warnings
