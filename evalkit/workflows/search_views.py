@@ -64,7 +64,7 @@ def _ranking(outcome: Outcome, names: Sequence[str], resource: str) -> Table:
     if outcome.standard_error is not None and len(scored) > 1:
         others = counted(sum(map(outcome.is_close, scored)) - 1, "other")
         caption.append(
-            f"One standard error (SE) is {number(outcome.standard_error)}, with {others} that near the best."
+            f"Within one standard error (SE, {number(outcome.standard_error)}) of the best: {others}."
         )
     caption += [f"A stopped candidate was scored after that share of the {resource}."] * halved
     caption.append(_more(len(scored) - len(shown)))
