@@ -63,9 +63,7 @@ def _ranking(outcome: Outcome, names: Sequence[str], resource: str) -> Table:
     caption = [] if shown[0].scores[names[0]].std is None else ["Mean ± std over the splits."]
     if outcome.standard_error is not None and len(scored) > 1:
         others = counted(sum(map(outcome.is_close, scored)) - 1, "other")
-        caption.append(
-            f"Within one standard error (SE, {number(outcome.standard_error)}) of the best: {others}."
-        )
+        caption.append(f"Within one standard error (SE, {number(outcome.standard_error)}) of the best: {others}.")
     caption += [f"A stopped candidate was scored after that share of the {resource}."] * halved
     caption.append(_more(len(scored) - len(shown)))
     title = f"Candidates, {'highest' if outcome.objective.higher_is_better else 'lowest'} {names[0]} first"

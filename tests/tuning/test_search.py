@@ -240,9 +240,8 @@ def test_marks_and_edges(cli):
 
 def test_a_clear_lead_over_the_baseline_is_not_doubted_for_a_wide_interval(cli):
     truth = np.arange(100) % 2
-    pd.DataFrame({"x": truth ^ (np.arange(100) >= 64), "y": truth}).assign(
-        x=lambda frame: frame.x + np.arange(100) / 1e4
-    ).to_csv("d.csv", index=False)
+    x = (truth ^ (np.arange(100) >= 64)) + np.arange(100) / 1e4
+    pd.DataFrame({"x": x, "y": truth}).to_csv("d.csv", index=False)
     model = "sklearn.linear_model:LogisticRegression --space C=1,2"
     report = cli.report(f"search d.csv --target y -k 2 -m accuracy --level 0.99 --model {model}")
     assert report["corrected"]["accuracy"]["low"] < 0.5
