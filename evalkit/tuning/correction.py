@@ -151,7 +151,7 @@ def _estimate(metric: Metric, reported: Estimate, values: Array, plain: Array, p
     point = Estimate(float(np.clip(values[defined].mean(), *metric.bounds)))
     if metric.no_interval:
         return replace(point, reason=f"no interval, as {metric.no_interval}")
-    return percentiles.interval(point, values.clip(*metric.bounds))
+    return percentiles.interval(point, values.clip(*metric.bounds), metric.bounds)
 
 
 def _block_size(held_out: Predictions) -> int:
