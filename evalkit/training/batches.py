@@ -10,7 +10,7 @@ from torch import Tensor
 from evalkit.data import Array, Dataset
 from evalkit.errors import InputError
 from evalkit.training.contract import Fit
-from evalkit.training.features import fit_scaler, moments
+from evalkit.training.features import Encoded, fit_scaler, moments
 from evalkit.training.stacks import batch_width, table_key
 from evalkit.training.stopping import learning_and_watched_rows
 from evalkit.training.work import Work
@@ -38,7 +38,7 @@ class Resident:
         truth, scales = [], []
         for table, fit in zip(torch.split(self.features, self.n), owners.values(), strict=True):
             train = fit.split.train_rows()
-            table.copy_(torch.from_numpy(_scaled_features(work, train)))
+            table.copy_(torch.from_numpy(scaled_features(work.encoded, train, work.standardize)))
             centre, spread = _target_scale(work, train)
             scales.append((centre, spread))
             truth.append(work.dataset.truth if work.dataset.classes else (work.dataset.truth - centre) / spread)
@@ -57,9 +57,8 @@ class Resident:
             yield self.features.index_select(0, part.flatten()).view(*part.shape, -1)
 
 
-def _scaled_features(work: Work, train: Array) -> Array:
-    encoded = work.encoded
-    scaler = fit_scaler(encoded, train, work.standardize)
+def scaled_features(encoded: Encoded, train: Array, standardize: bool) -> Array:
+    scaler = fit_scaler(encoded, train, standardize)
     scaled = scaler.apply(encoded.values, np.empty(encoded.values.shape, np.float32), impute=encoded.has_missing)
     scaled[:, scaler.unseen | scaler.constant] = 0  # their weights are never trained, and would only add noise
     return scaled

@@ -1,5 +1,6 @@
 """Runs a task of torch fits on the device, and turns what can go wrong into results."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -39,7 +40,9 @@ def run(work: Work, task: Task, tick: Tick) -> list[FitResult]:
     is_shared_out = work.kind == "built-in" and device.type == "cpu" and _is_small(work, task.fits[0])
     parts = task.parts(min(torch.get_num_threads(), _MOST_THREADS) if is_shared_out else 1)
     jobs = [partial(_run_or_halve, work, part, device) for part in parts]
-    return [result for results in in_threads(jobs, tick, single_threaded=is_shared_out) for result in results]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "There is a performance drop")  # vmap's, and no fault of the user's module
+        return [result for results in in_threads(jobs, tick, single_threaded=is_shared_out) for result in results]
 
 
 def _is_small(work: Work, fit: Fit) -> bool:

@@ -35,8 +35,8 @@ def build(work: Work, fit: Fit) -> nn.Module:
 class Modules:
     """Modules of one shape. Each fit sees only its own rows, never padding, which would skew a BatchNorm."""
 
-    def __init__(self, work: Work, modules: Sequence[nn.Module], device: torch.device):
-        self.work, self.alone = work, len(modules) == 1
+    def __init__(self, work: Work, modules: Sequence[nn.Module], device: torch.device, randomness: str = "different"):
+        self.work, self.alone, self.randomness = work, len(modules) == 1, randomness
         self.module = modules[0].to(device) if self.alone else modules[0]
         tensors = [dict(chain(module.named_parameters(), module.named_buffers())) for module in modules]
         self.trained = [name for name, tensor in tensors[0].items() if tensor.requires_grad]
@@ -49,6 +49,7 @@ class Modules:
             stacked = {name: torch.stack([own[name].data for own in tensors]).to(device) for name in tensors[0]}
             self.leaves = {name: value.detach().requires_grad_(name in self.trained) for name, value in stacked.items()}
         self.state = list(stacked.values())
+        self.homes = {name: tensor[0] for name, tensor in stacked.items()}
         self.weights = [stacked[name] for name in self.trained]
         self.gradients = [torch.empty_like(weight) for weight in self.weights]
         self.needs_two_rows = any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in self.module.modules())
@@ -83,13 +84,27 @@ class Modules:
         found = torch.autograd.grad(total, [self.leaves[name] for name in self.trained], materialize_grads=True)
         for gradient, value in zip(self.gradients, found, strict=True):
             gradient.copy_(value.to_dense())
+        self._bring_home()
 
     def predict(self, features: Tensor) -> Tensor:
         self.module.eval()
         with torch.no_grad():
             outputs = self._call(self.leaves, features)
         self.module.train()
+        self._bring_home()
         return outputs
+
+    def _bring_home(self) -> None:
+        """A forward pass may move a tensor, by `weight.data = ...` or by flatten_parameters on a card.
+
+        Adam and early stopping would then go on with memory that the module no longer reads.
+        """
+        if not self.alone:
+            return
+        for name, tensor in chain(self.module.named_parameters(), self.module.named_buffers()):
+            home = self.homes.get(name, tensor)
+            if tensor.data_ptr() != home.data_ptr() and (tensor.shape, tensor.dtype) == (home.shape, home.dtype):
+                tensor.data = home.copy_(tensor.detach())
 
     def _call(self, tensors: dict[str, Tensor], features: Tensor) -> Tensor:
         features = torch.unflatten(features, 2, self.work.encoded.shape)
@@ -99,7 +114,7 @@ class Modules:
         def one(own: dict[str, Tensor], rows: Tensor) -> Tensor:
             return self._as_outputs(torch.func.functional_call(self.module, own, (rows,)), len(rows))
 
-        outputs: Tensor = torch.vmap(one, randomness="different")(tensors, features.contiguous())
+        outputs: Tensor = torch.vmap(one, randomness=self.randomness)(tensors, features.contiguous())
         return outputs.mT
 
     def _as_outputs(self, outputs: Any, n_rows: int) -> Tensor:
