@@ -1,6 +1,6 @@
 """From a table or arrays, in files or in memory, to a Dataset."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,12 +11,13 @@ import numpy as np
 from evalkit.data import Array, Dataset, Notes
 from evalkit.errors import InputError, quoted
 from evalkit.options import Features, Layout, Splitting, Truth
-from evalkit.readers import cells, joins
+from evalkit.readers import joins
 from evalkit.readers.dataset_appended import append_test_arrays, append_test_rows
 from evalkit.readers.dataset_features import with_features
 from evalkit.readers.dataset_inputs import Inputs, open_inputs, target_columns
 from evalkit.readers.dataset_target import read_target, target_dataset
 from evalkit.readers.dataset_times import read_times
+from evalkit.readers.dataset_types import frame_columns
 from evalkit.readers.memory import table_from
 from evalkit.readers.table import Table
 
@@ -71,9 +72,8 @@ def dataset_from(
     dataset = _with_roles(inputs, truth, splitting, notes, alone=True)
     if x is None:
         return dataset
-    dtypes = x.dtypes.items() if hasattr(x, "select_dtypes") else ()
-    categories = [cells.tidy(str(name)) for name, dtype in dtypes if dtype.name == "category"]
-    return _for_training(dataset, inputs, features, notes, categories)
+    inputs.frame = frame_columns(x)
+    return _for_training(dataset, inputs, features, notes)
 
 
 def _extract(table: Table, origin: Array, rows: Array) -> bytes:
@@ -105,9 +105,7 @@ def _with_roles(inputs: Inputs, truth: Truth, splitting: Splitting, notes: Notes
     )
 
 
-def _for_training(
-    dataset: Dataset, inputs: Inputs, features: Features, notes: Notes, categories: Collection[str] = ()
-) -> Dataset:
+def _for_training(dataset: Dataset, inputs: Inputs, features: Features, notes: Notes) -> Dataset:
     if dataset.task != "regression" and np.ptp(dataset.truth) == 0:
         raise InputError(
             f"Every row of the target {quoted(dataset.target_name)} is {quoted(dataset.classes[dataset.truth[0]])}, "
@@ -118,7 +116,7 @@ def _for_training(
             f"Every row of the target {quoted(dataset.target_name)} is a class of its own, so no test row can be "
             "predicted. If the values are quantities, pass --task regression; otherwise check --target."
         )
-    return _with_ids(with_features(dataset, inputs, features, notes, categories), inputs)
+    return _with_ids(with_features(dataset, inputs, features, notes), inputs)
 
 
 def _with_ids(dataset: Dataset, inputs: Inputs) -> Dataset:

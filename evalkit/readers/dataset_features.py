@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from evalkit.limits import require_memory
 from evalkit.options import Features
 from evalkit.readers import cells, names
 from evalkit.readers.dataset_inputs import Inputs
+from evalkit.readers.dataset_types import followed_by, typed
 from evalkit.readers.features import Feature, as_objects, read_feature, read_numbers
 from evalkit.readers.table import Table
 
@@ -24,10 +25,7 @@ if TYPE_CHECKING:
 _ITEM = re.compile(r"(.*)\[(\d+)\]", re.DOTALL)  # one column of the frame for each item of a list cell
 
 
-def with_features(
-    dataset: Dataset, inputs: Inputs, options: Features, notes: Notes, categories: Collection[str] = ()
-) -> Dataset:
-    """`categories` names columns that are categories whatever they hold."""
+def with_features(dataset: Dataset, inputs: Inputs, options: Features, notes: Notes) -> Dataset:
     table, choosing = inputs.table, options.features is not None or options.drop is not None
     if _is_numeric_array(table) and not (choosing or inputs.roles):
         array = inputs.remaining(_checked_array(table))
@@ -36,16 +34,17 @@ def with_features(
     if table.array is not None and table.array.ndim > 2:
         raise InputError(f"{table.name} has the shape {table.array.shape}, so it has no columns to name. Use it whole.")
     chosen = _chosen(inputs, options)
+    categories = {name for name, column in inputs.frame.items() if column.dtype.name == "category"}
     _load(table, chosen, categories)
     named = _named_outright(table, options)
     found = {name: read_feature(table, name, insist=name in named, category=name in categories) for name in chosen}
-    found = _without_ids(found, notes)
-    _describe(found, table, notes)
+    found = _without_ids(found, table, notes)
+    _describe(found, notes)
     spread = {item: Feature(found[name].kind, values) for name in found for item, values in _items(name, found[name])}
     used: dict[str, Literal["number", "category"]] = {
         name: feature.kind for name, feature in spread.items() if feature.kind == "number" or feature.kind == "category"
     }
-    frame = _frame({name: inputs.remaining(feature.values) for name, feature in spread.items()})
+    frame = _frame({name: typed(inputs, name, feature.values) for name, feature in spread.items()})
     return replace(dataset, features=frame, used=used)
 
 
@@ -65,7 +64,7 @@ def features_like(dataset: Dataset, inputs: Inputs) -> Array | pd.DataFrame:
         raise InputError(
             f"{table.name} lacks the features {listing(lacking)}. Add them, or leave them out with --drop."
         )
-    numeric = {name: ours[name].dtype.kind == "f" for name in ours.columns}
+    numeric = {name: ours[name].dtype.kind in "biuf" for name in ours.columns}
     present = {name: source for name, source in sources.items() if source}
     _load(table, [source for source, _ in present.values()], [present[n][0] for n in present if not numeric[n]])
     joined = {}
@@ -73,7 +72,7 @@ def features_like(dataset: Dataset, inputs: Inputs) -> Array | pd.DataFrame:
         theirs = np.full(len(table), np.nan)
         if name in present:
             theirs = _more_values(table, *present[name], numeric[name], name in dataset.used)
-        joined[name] = np.concatenate([ours[name].to_numpy(), inputs.remaining(theirs)])
+        joined[name] = followed_by(ours[name], inputs, present[name][0] if name in present else name, theirs)
     return _frame(joined)
 
 
@@ -96,7 +95,7 @@ def _more_values(table: Table, name: str, item: int | None, numeric: bool, used:
     return numbers if item is None else numbers[:, item]
 
 
-def _frame(values: Mapping[str, Array]) -> pd.DataFrame:
+def _frame(values: Mapping[str, Any]) -> pd.DataFrame:
     import pandas as pd
 
     return pd.DataFrame(values)
@@ -154,12 +153,16 @@ def _starts_as_text(table: Table, name: str) -> bool:
     return any(cells.number(text) is None and not cells.is_missing(text) for text in table.head(name)[:3])
 
 
-def _without_ids(found: dict[str, Feature], notes: Notes) -> dict[str, Feature]:
+def _without_ids(found: dict[str, Feature], table: Table, notes: Notes) -> dict[str, Feature]:
     """Not even a Pipeline gets a column that is an id both by its content and by its name."""
     ids = [name for name, feature in found.items() if feature.kind == "id"]
     if not ids:
         return found
     others = [name for name in ids if not names.is_id(name)]
+    if len(ids) == len(found) and not others:
+        raise InputError(
+            f"{table.name} has nothing to learn from but ids: {listing(ids)}. To use one, name it in --features."
+        )
     notes.warn(
         "id_feature",
         f"Left out {listing(ids)}: nearly every row has its own value, as in an id. Name it with --id or --drop to "
@@ -169,12 +172,10 @@ def _without_ids(found: dict[str, Feature], notes: Notes) -> dict[str, Feature]:
     return {name: feature for name, feature in found.items() if name not in ids or name in others}
 
 
-def _describe(found: Mapping[str, Feature], table: Table, notes: Notes) -> None:
+def _describe(found: Mapping[str, Feature], notes: Notes) -> None:
     def of(kind: str) -> list[str]:
         return [name for name, feature in found.items() if feature.kind == kind]
 
-    if not found:
-        raise InputError(f"{table.name} has only ids beside the target. To learn from one, name it in --features.")
     numbers, categories = of("number"), of("category")
     notes.settings["feature_columns"] = {"number": numbers, "category": categories}
     count = sum(found[name].values[0].size for name in numbers)
@@ -191,12 +192,20 @@ def _describe(found: Mapping[str, Feature], table: Table, notes: Notes) -> None:
     ]:
         notes.warn(
             "unused_column",
-            f"Left out {'; '.join(unused)}, unless the model is a scikit-learn Pipeline, which gets such columns raw. "
-            "To use one, turn it into numbers or a few categories. To confirm, name it in --drop.",
+            f"Left out {'; '.join(unused)}. To use one, turn it into numbers or a few categories, or give --model a "
+            "scikit-learn Pipeline, which gets it raw. To confirm, name it in --drop."
+            + " If the model is to predict later rows, split by the date with --time."
+            * bool(of("date")),
+        )
+    if recurring := [name for name in of("too many values") if names.is_id(name)]:
+        notes.warn(
+            "id_feature",
+            f"Several rows share each value of {listing(recurring)}, which is named like an id. If they belong "
+            "together, as one patient's do, pass it as --group so that they stay on one side of each split.",
         )
     if mixed := [name for name in categories if found[name].mixed]:
         notes.warn(
             "mixed_column",
-            f"Used {listing(mixed)} as categories, since some cells are text although most are numbers. "
-            "If the values are quantities, mend or empty those cells.",
+            f"Used {listing(mixed)} as categories, since numbers are mixed with text or units there. "
+            "If the values are quantities, write each as a plain number, or leave its cell empty.",
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class Inputs:
     given: dict[str, Table] = field(default_factory=dict)  # by option, a column that came in memory
     roles: dict[str, str] = field(default_factory=dict)  # the columns of `table` that are no features, and why
     skipped: Array | None = None
+    frame: dict[str, Any] = field(default_factory=dict)  # the columns of `table`, where it came as a pandas frame
 
     def locate(self, option: str, name: str | None) -> tuple[Table, str] | None:
         """The column that an option names, in the data or else beside the labels."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -22,6 +23,7 @@ FEW_LEVELS = 20
 FEWEST_IDS = 5  # fewer distinct values prove nothing
 # Narrower than for numbers: 'None' and '-' are often real categories.
 _NO_CATEGORY = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"))
+_MEASUREMENT = re.compile(r"[+-]?[0-9][0-9.,]*\s*(\D*)")
 _DATE_NAME = re.compile(r"(?i)(^|[^a-z])(date|datetime|timestamp)|(?-i:Date)")
 
 
@@ -31,7 +33,7 @@ class Feature:
 
     kind: Kind
     values: Array
-    mixed: bool = False  # a category in which most cells are numbers
+    mixed: bool = False  # a category that mostly holds numbers
 
 
 def read_feature(table: Table, name: str, *, insist: bool = False, category: bool = False) -> Feature:
@@ -45,7 +47,14 @@ def read_feature(table: Table, name: str, *, insist: bool = False, category: boo
     kind = _text_kind(name, column)
     if (insist or category) and kind != "empty" and len(column.values) <= MOST_LEVELS:
         kind = "category"
-    return Feature(kind, as_objects(column, kind == "category"), mixed and kind == "category")
+    mixed = kind == "category" and not category and (mixed or _are_measurements(column.values))
+    return Feature(kind, as_objects(column, kind == "category"), mixed)
+
+
+def _are_measurements(levels: Collection[str]) -> bool:
+    """Many levels that differ only by a number, as do `72 kg` and `80 kg`, or the readings beside `<LOD`."""
+    units = Counter(found[1] for text in levels if (found := _MEASUREMENT.fullmatch(text)))
+    return max(units.values(), default=0) > max(FEW_LEVELS, 0.8 * len(levels))
 
 
 def read_numbers(table: Table, name: str) -> Array:

@@ -17,6 +17,7 @@ from evalkit.training.params import as_argument, parse_value
 from evalkit.training.work import Work
 
 _DIVERGED = "The estimator diverged: its predictions or scores are not finite numbers."
+_UNSCALED = " Standardising makes features negative: pass --no-standardize."
 _NEVER = -1e30  # the decision value of a class that the training rows lack
 
 
@@ -66,7 +67,8 @@ def run(work: Work, task: Task) -> list[FitResult]:
         try:
             outputs = _fit(work, fit, task.train_outputs)
         except USER_ERRORS as error:
-            results.append(FitResult(index, failure=describe(error)))
+            is_from_scaling = work.standardize and "negative values" in str(error).lower()
+            results.append(FitResult(index, failure=describe(error) + _UNSCALED * is_from_scaling))
             continue
         if all(np.isfinite(part).all() for out in outputs for part in (out.predicted, out.scores) if part is not None):
             results.append(FitResult(index, outputs[0], outputs[1] if task.train_outputs else None))
@@ -79,8 +81,9 @@ def _fit(work: Work, fit: Fit, train_outputs: bool) -> list[Output]:
     dataset, train = work.dataset, fit.split.train_rows()
     estimator = make(work, fit.params)
     features, labels = _features(work, estimator, train), _labels(dataset)
-    weighted = dataset.weight is not None and weight_argument(estimator)
-    options = {weighted: dataset.weight[train]} if weighted and dataset.weight is not None else {}
+    options = {}
+    if dataset.weight is not None and (name := weight_argument(estimator)):
+        options[name] = dataset.weight[train]
     estimator.fit(features(train), labels[dataset.truth[train]] if dataset.classes else dataset.truth[train], **options)
     wanted = [fit.split.test, train] if train_outputs else [fit.split.test]
     return [_output(estimator, features(rows), len(rows), labels) for rows in wanted]

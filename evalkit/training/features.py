@@ -51,11 +51,10 @@ def encode(dataset: Dataset, empty: Encoded) -> Encoded:
     features = dataset.features
     assert features is not None
     if not empty.width:
-        if isinstance(features, np.ndarray) or features.columns.empty:
-            raise InputError("There is no feature to learn from. Name some with --features.")
+        left_out = listing(getattr(features, "columns", ()))
         raise InputError(
-            f"No column is a number or a category: {listing(features.columns)} hold dates, ids or free text. "
-            "Encode them first, or give --model a scikit-learn Pipeline, which gets them raw."
+            f"There is no feature to learn from: dates, ids, free text and empty columns are left out ({left_out}). "
+            "Encode them first, name them in --features, or give --model a scikit-learn Pipeline, which gets them raw."
         )
     if isinstance(features, np.ndarray):
         values = features.reshape(len(features), -1)

@@ -129,5 +129,6 @@ def _examined_estimator(model: Model, params: Mapping[str, Any], notes: Notes) -
         notes.warn("unweighted_training", f"{name} takes no sample_weight, so --weight counts in the scores only.")
     if estimators.holds_pipeline(estimator):
         notes.remark(f"{name} has a Pipeline, so it gets every feature as it is: not encoded, imputed or scaled.")
+        notes.warnings[:] = [found for found in notes.warnings if found.code not in ("unused_column", "mixed_column")]
         work = replace(work, kind="pipeline", standardize=False)
     return replace(model, work=work, gives=scale if dataset.classes else None)

@@ -261,7 +261,26 @@ def test_a_frame_in_memory_keeps_its_categories_and_is_not_changed(notes):
     assert dataset.used == {"zone": "category", "n": "number"}
     assert np.all(np.diff(dataset.time) < 0)
     both, _ = append_test_arrays(dataset, frame[:2], None, notes)
-    assert both.features["zone"][-2:].tolist() == ["0", "1"]
+    assert both.features["zone"][-2:].tolist() == [0, 1]
     pd.testing.assert_frame_equal(frame, before)
     with pytest.raises(InputError, match="y has 59 rows and x has 60"):
         dataset_from(frame, ROWS[1:] % 2, Truth(), Features(), Splitting(), notes)
+
+
+@pytest.mark.parametrize(
+    ("values", "warns"),
+    [
+        ([f"{row % 25 + 50} kg" for row in ROWS], True),
+        (["<LOD"] * 35 + [f"0.{row + 10}" for row in range(25)], True),
+        ([f"{row % 25}{'ABC'[row % 25 % 3]}" for row in ROWS], False),
+        (cycle("36 months", "60 months"), False),
+    ],
+)
+def test_measurements_that_become_a_category_draw_a_warning(read, notes, values, warns):
+    assert read(BASE | {"reading": values}).used["reading"] == "category"
+    assert list(messages(notes)) == ["mixed_column"] * warns
+
+
+def test_a_recurring_id_that_is_left_out_still_suggests_groups(read, notes):
+    read(BASE | {"patient_id": [f"P{row * 2 // 3}" for row in ROWS]})
+    assert "--group" in messages(notes)["id_feature"]

@@ -81,7 +81,7 @@ def test_arrays_of_any_type_are_flattened(lab, dtype):
 
 
 def test_no_usable_feature_is_refused(lab):
-    with pytest.raises(InputError, match="'comment' hold"):
+    with pytest.raises(InputError, match=r"left out .*'comment'"):
         lab.trainer(lab.dataset(*messy_table(), used={}))
 
 
