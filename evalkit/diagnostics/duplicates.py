@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evalkit.data import Array, Dataset, Notes, Split
-from evalkit.diagnostics.sample import sample_features, ties
+from evalkit.diagnostics.sample import Sample, sample_features, ties
 
 MANY = 0.05  # of the test rows
 FEWEST = 5
@@ -20,8 +20,11 @@ def check_duplicates(dataset: Dataset, splits: Sequence[Split], notes: Notes) ->
     first_repeat = [split for split in splits if split.repeat == splits[0].repeat]
     twins = sum(_count_twins(split, kinds, copies) for split in first_repeat)
     share = twins / sum(len(split.test) for split in first_repeat)
+    if twins < FEWEST or share < MANY:
+        return
     # Where the features take few values, rows are bound to coincide without being copies.
-    if twins >= FEWEST and share >= MANY and share > 10 * len(dataset) * _chance_of_a_match(dataset):
+    sample = sample_features(dataset)
+    if share > 10 * len(dataset) * _chance_of_a_match(sample) and not _is_crowded(sample):
         notes.warn(
             "duplicate_rows",
             f"{share:.0%} of the test rows have an identical training row, so a model scores well by remembering. "
@@ -52,9 +55,25 @@ def _count_twins(split: Split, kinds: Array, copies: Array) -> int:
     return int(here[copies[tested] > here].sum())
 
 
-def _chance_of_a_match(dataset: Dataset) -> float:
+def _chance_of_a_match(sample: Sample) -> float:
     """That two rows agree on every feature, if the features were independent."""
-    equal = ties(np.sort(sample_features(dataset).values))
+    equal = ties(np.sort(sample.values))
     place = np.arange(1, equal.shape[1] + 1)
     equals_before = place - np.maximum.accumulate(np.where(equal, 0, place), axis=1)
     return float(np.prod(equals_before.sum(axis=1) / place.sum()))
+
+
+def _is_crowded(sample: Sample) -> bool:
+    """Whether more rows differ in just one feature than in none, as do related answers on a short scale.
+
+    Copies have no such near misses. The median leaves out a feature that tells the rows apart on its own.
+    """
+    from pandas.util import hash_array
+
+    width, size = sample.values.shape
+    odd = np.arange(1, 2 * width, 2, dtype=np.uint64)
+    hashes = hash_array(sample.values.ravel()).reshape(width, size) * odd[:, None]
+    whole = hashes.sum(axis=0)
+    distinct = len(np.unique(whole))
+    without_each = 1 + np.count_nonzero(np.diff(np.sort(whole - hashes)), axis=1)
+    return bool(width > 2 and width * np.median(distinct - without_each) > size - distinct)

@@ -1,5 +1,7 @@
 """Features that a model should not be given: copies of the target, and ids."""
 
+import re
+
 import numpy as np
 
 from evalkit.data import Array, Dataset, Notes
@@ -14,6 +16,7 @@ LEAK_OF_NUMBERS = 0.002
 FEWEST_CHANGES = 12  # with fewer to explain, some feature does it by luck
 FEWEST_ROWS = 20
 FEW_VALUES = 20
+_PERSON = re.compile(r"(?i)(subject|patient|participant|speaker|user|customer)[ _.-]?(id|no|nr|num|number|#)?")
 
 
 def check_features(dataset: Dataset, notes: Notes) -> None:
@@ -51,7 +54,8 @@ def _check_ids(sample: Sample, counters: Array, equal: Array, notes: Notes) -> N
             f"The model is given {listing(names[unique], 5)}, which numbers or names the rows as an id does. It can "
             "learn the order of the file from that, which is of no use on new rows. Leave it out with --drop or --id.",
         )
-    named = np.array([is_id(name) for name in sample.names], bool) & ~unique & (distinct > 2)
+    is_varied = ~sample.is_category | (distinct > FEW_VALUES)
+    named = np.array(list(map(_names_a_unit, sample.names, is_varied)), bool) & ~unique & (distinct > 2)
     if named.any():
         notes.warn(
             "id_feature",
@@ -60,21 +64,39 @@ def _check_ids(sample: Sample, counters: Array, equal: Array, notes: Notes) -> N
         )
 
 
+def _names_a_unit(name: str, is_varied: bool) -> bool:
+    """A key or an index whose values recur is a measurement, and a few subjects in words are those of a school."""
+    return (is_id(name) and name.casefold() not in ("key", "index")) or bool(is_varied and _PERSON.fullmatch(name))
+
+
 def _leaks(dataset: Dataset, sample: Sample, order: Array, equal: Array) -> Array:
     """Sorted by a feature that gives the target away, neighbouring rows have the same or the next target."""
     _, target, counts = np.unique(dataset.truth[sample.rows], return_inverse=True, return_counts=True)
-    steps = np.diff(target[order])
-    if dataset.task == "regression":
-        disorder, by_chance, most = steps**2.0, 2 * target.var(), LEAK_OF_NUMBERS
-    else:
-        disorder, by_chance, most = steps != 0, 1 - np.sum((counts / len(target)) ** 2), LEAK_OF_CLASSES
+    numeric = dataset.task == "regression"
+
+    def disorder(places: Array) -> Array:
+        steps = np.diff(target[places])
+        found: Array = steps**2.0 if numeric else steps != 0
+        return found
+
+    by_chance = 2 * target.var() if numeric else 1 - np.sum((counts / len(target)) ** 2)
     # The levels of a category have no order, so only the neighbours within each level count.
     distinct = 1 + (~equal).sum(axis=1)
     levelled = (distinct <= len(target) / 5) & (sample.is_category | (distinct <= FEW_VALUES))
     counted = equal | ~levelled[:, None]
     unavoidable = np.where(levelled, 0, len(counts) - 1)  # the steps from each target to the next
-    expected = by_chance * counted.sum(axis=1) - unavoidable
+    left = disorder(order) * counted
+
+    def explained(left: Array, expected: Array) -> Array:
+        left, expected = left.sum(axis=1) - unavoidable, expected - unavoidable
+        found: Array = left <= (LEAK_OF_NUMBERS if numeric else LEAK_OF_CLASSES) * expected
+        return found & (expected >= FEWEST_CHANGES)
+
+    found = explained(left, by_chance * counted.sum(axis=1))
+    if (gaps := np.isnan(sample.values)).any():
+        # Gaps sort last. The rows before them may give the target away too, compared with their own random order.
+        filled = np.arange(1, len(target)) < (~gaps).sum(axis=1, keepdims=True)
+        shuffled = disorder(np.argsort(gaps, kind="stable")) * (counted & filled)
+        found |= explained(left * filled, shuffled.sum(axis=1)) & (gaps.mean(axis=1) < 0.5)
     changes = min(len(target) - counts.max(), len(target) / 2) * 2
-    left = (disorder * counted).sum(axis=1) - unavoidable
-    found: Array = (left <= most * expected) & (expected >= FEWEST_CHANGES) & (changes >= FEWEST_CHANGES)
-    return found
+    return found & bool(changes >= FEWEST_CHANGES)

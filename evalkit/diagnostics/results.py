@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from evalkit import metrics
 from evalkit.data import Array, Dataset, Notes, Predictions, Split
 from evalkit.errors import listing, quoted
 from evalkit.training.contract import Output
@@ -19,27 +20,33 @@ def baseline(dataset: Dataset, splits: Sequence[Split]) -> Predictions:
     """The held-out predictions of a model that ignores the features: the majority class, or the mean.
 
     It is one constant, from every row that any split trains on. Refitted for each fold it would lean away from
-    that fold, and under leave-one-out be wrong on every row of balanced classes.
+    that fold, and under leave-one-out be wrong on every row of balanced classes. Only in time has each split its
+    own, since one constant would know the future.
     """
+    if dataset.time is not None:
+        return pool(dataset, splits, [_constant(dataset, split.train_rows(), [split])[0] for split in splits])
     seen = np.zeros(len(dataset), dtype=bool)
     for split in splits:
         seen[split.train_rows()] = True
         if seen.all():
             break
+    return pool(dataset, splits, _constant(dataset, seen, splits))
+
+
+def _constant(dataset: Dataset, seen: Array, splits: Sequence[Split]) -> list[Output]:
     truth, weight = dataset.truth[seen], None if dataset.weight is None else dataset.weight[seen]
     if weight is not None and not weight.any():
         weight = None
     sizes = [len(split.test) for split in splits]
     if dataset.task == "regression":
         mean = np.average(truth, weights=weight)
-        return pool(dataset, splits, [Output(np.full(size, mean)) for size in sizes])
+        return [Output(np.full(size, mean)) for size in sizes]
     counts = np.bincount(truth, weight, len(dataset.classes))
     shares = counts / counts.sum()
-    outputs = [
+    return [
         Output(np.full(size, shares.argmax()), np.broadcast_to(shares, (size, len(shares))), "probability")
         for size in sizes
     ]
-    return pool(dataset, splits, outputs)
 
 
 def check_scores(dataset: Dataset, splits: Sequence[Split], pooled: Predictions, notes: Notes) -> None:
@@ -56,13 +63,31 @@ def check_scores(dataset: Dataset, splits: Sequence[Split], pooled: Predictions,
         if _clearly_positive(theirs - ours, weight / np.where(class_weight > 0, class_weight, 1), pooled):
             return  # it gives up accuracy to find the small classes
         assert constant.predicted is not None
-        majority = quoted(dataset.classes[constant.predicted[0]])
+        majority = (
+            "the most common class" if np.ptp(constant.predicted) else quoted(dataset.classes[constant.predicted[0]])
+        )
         found = f"{majority} (accuracy {1 - our_error:.3f} against {1 - their_error:.3f})"
-    cure = "The features may say little about the target, or the model has not learnt: try other --lr and --epochs."
     notes.warn(
         "below_baseline",
         f"The model is {'no' if our_error >= their_error else 'not clearly'} better than always predicting {found}. "
-        + ("Mend the split first." if _split_at_fault(notes) else cure),
+        + ("Mend the split first." if _split_at_fault(notes) else _cause_and_cure(pooled)),
+    )
+
+
+def _cause_and_cure(pooled: Predictions) -> str:
+    if pooled.task == "binary" and pooled.scores is not None:
+        auc = metrics.measure(pooled, [metrics.lookup("roc_auc_macro")])["roc_auc_macro"].value
+        first = slice(None) if pooled.row is None else np.unique(pooled.row, return_index=True)[1]
+        rare, common = np.sort(np.bincount(pooled.truth[first], minlength=2))
+        by_chance = np.sqrt((rare + common + 1) / (12 * max(1, rare * common)))  # Mann and Whitney's standard error
+        if auc is not None and common > 2 * rare and auc - 0.5 > max(0.1, 3 * by_chance):
+            return (
+                f"Yet its scores tell the classes apart (AUC {auc:.3f}), and accuracy hides that where one class is "
+                "rare. Judge it by -m roc_auc or average_precision, or train with -p class_weight=balanced."
+            )
+    return (
+        "The features may say little about the target, or the model has not learnt: "
+        "try another model or other parameters, such as a network's --lr and --epochs."
     )
 
 
@@ -76,7 +101,7 @@ def check_gap(name: str, train: float | None, test: float | None, rows: int, not
             "overfit",
             f"{name} is {train:.3f} on the training rows but {test:.3f} on the test rows, so the model learns much "
             "that does not carry over. Trust the test score. To close the gap, use a smaller model, more data or more "
-            "regularisation (--weight-decay, --dropout, --patience).",
+            "regularisation, such as a network's --weight-decay, --dropout or --patience.",
         )
 
 

@@ -11,7 +11,7 @@ _FEWEST_ROWS, _MOST_ROWS = 200, 20_000
 
 
 class Sample(NamedTuple):
-    """`values` has a line for each feature, with a category as its codes. `rows` are in random order."""
+    """`values` has a line for each feature: a category as its codes, a gap as NaN. `rows` are in random order."""
 
     rows: Array
     names: list[str]
@@ -35,7 +35,8 @@ def sample_features(dataset: Dataset) -> Sample:
         numbers = [name for name in names if dataset.used[name] == "number"]
         values[~is_category] = part[numbers].to_numpy(float, na_value=np.nan).T
         for place in np.flatnonzero(is_category):
-            values[place] = part[names[place]].factorize()[0]
+            codes = part[names[place]].factorize()[0]
+            values[place] = np.where(codes < 0, np.nan, codes)
     return Sample(rows, names, values, is_category)
 
 

@@ -53,7 +53,7 @@ def cross_validate(
         params = trainer.params()
         scorer = FoldScorer(dataset, trainer, scoring.metrics, asked.metrics)
         folds, whole = train_folds(trainer, plan, scorer, params, randomness.seed, curves, progress)
-    chosen, failed = scorer.chosen, _warn_of_failures(plan, folds, whole, notes)
+    chosen, failed = scorer.chosen, _warn_of_failures(plan, folds, whole, trainer.is_torch, notes)
     held_out = None if failed else scorer.pooled(folds)
     pooled = metrics.measure(held_out, chosen) if held_out else dict.fromkeys(scorer.names, NOT_SCORED)
     if uncertainty.ci or asked.need_intervals:
@@ -88,10 +88,12 @@ def cross_validate(
     )
 
 
-def _warn_of_failures(plan: Plan, folds: Sequence[Fold], whole: Fold | None, notes: Notes) -> bool:
+def _warn_of_failures(plan: Plan, folds: Sequence[Fold], whole: Fold | None, is_torch: bool, notes: Notes) -> bool:
     """Whether any split is without a model."""
     failed = [fold for fold in folds if fold.failure]
     cure = "Lower the learning rate (--lr), and keep the features standardised."
+    if not is_torch:
+        cure = "The estimator's outputs are not finite: check its parameters, and the features for extreme values."
     if failed:
         notes.warn(
             "diverged",

@@ -41,6 +41,9 @@ def _summary(plan: Plan, body: Mapping[str, Any], level: float) -> Table:
     columns: dict[str, Scores] = {"pooled" if plan.method == "loo" else "test": body["metrics"]}
     if plan.method != "loo" and len(plan.splits) > 1:
         columns = {"mean ± std": body["metrics"], "pooled": body["pooled"]}
+        if any(found.low is not None for found in body["metrics"].values()):  # all five would not fit on a line
+            columns = {"mean": {name: replace(found, std=None) for name, found in body["metrics"].items()}}
+            columns["pooled"] = body["pooled"]
     baseline = {name: found for name, found in body["baseline"].items() if found.value is not None}
     table = metric_table("Held-out scores", columns | {"baseline": baseline}, level)
     if not table.headers[-1]:  # the rule of thumb goes beside the score that it reads, not beside the baseline

@@ -117,6 +117,7 @@ def _membership(plan: Plan, splits: Sequence[Split], title: str) -> Strips:
                 bar[np.isin(drawn, rows)] = code
     labels = ["train", "test", "valid"][: 2 if splits[0].valid is None else 3]
     x_label = "row" if time is None else "row, in time order"
+    x_label += f" ({len(drawn)} of them shown)" * (len(drawn) < n)
     return Strips(title, x_label, [plan.label(one) for one in splits], codes, labels, n)
 
 

@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn import metrics
 from sklearn import model_selection as ms
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils import resample
@@ -246,3 +247,39 @@ def test_a_fresh_process_cuts_the_same_rows_without_importing_scikit_learn(cli, 
     assert subprocess.run(line, capture_output=True, text=True).stderr.endswith("False\n")
     cli(f"cv $S/iris.csv {options} --predictions here.csv")
     assert pd.read_csv("fresh.csv")["row"].equals(pd.read_csv("here.csv")["row"])
+
+
+@pytest.mark.parametrize("name", ["row_id", "code", "day"])
+def test_having_no_feature_names_what_was_left_out(cli, name):
+    columns = {"row_id": range(30), "code": [f"c{row}" for row in range(30)], "day": "2024-05-01"}
+    pd.DataFrame({name: columns[name], "y": np.arange(30) % 2}).to_csv("d.csv", index=False)
+    cli.refuses("cv d.csv --target y", repr(name), "--features")
+
+
+def test_an_estimator_of_counts_is_told_why_its_features_are_negative(cli):
+    cli.refuses(f"cv {IRIS} --model sklearn.naive_bayes:MultinomialNB", "--no-standardize")
+
+
+def test_the_baseline_stays_beside_the_intervals_at_80_columns(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    (header,) = (line for line in cli(f"cv {IRIS} {LDA} --ci").out.splitlines() if line.startswith("metric"))
+    assert header.endswith("baseline")
+
+
+def test_in_time_the_baseline_knows_only_the_past(cli):
+    x, y = np.arange(120.0)[:, None] % 7, np.linspace(0.5, 9, 120)
+    np.save("x.npy", x)
+    np.save("y.npy", y)
+    expected = ms.cross_val_score(DummyRegressor(), x, y, cv=ms.TimeSeriesSplit(4), scoring="neg_mean_squared_error")
+    report = cli.report(f"cv x.npy --labels y.npy --method time -k 4 {OLS}")
+    assert report["baseline"]["mse"]["value"] == pytest.approx(-expected.mean())
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+def test_a_rare_class_is_told_from_features_that_say_nothing(cli, signal):
+    rng, y = np.random.default_rng(0), (np.arange(2000) % 25 == 0).astype(int)
+    np.save("x.npy", rng.normal(size=(2000, 2)) + signal * y[:, None] * 0.7)
+    np.save("y.npy", y)
+    (warning,) = cli.report(f"cv x.npy --labels y.npy -k 3 {LDA}")["warnings"]
+    assert warning["code"] == "below_baseline"
+    assert ("class_weight=balanced" in warning["message"]) == bool(signal)

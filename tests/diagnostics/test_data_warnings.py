@@ -63,8 +63,10 @@ NUMBERS = RNG.normal(size=200)
         (MIXED, [f"code{2 * (row % 9) + label}" for row, label in enumerate(MIXED)]),
         (np.arange(200) % 5, (np.arange(200) % 5 * 3) % 5),
         (NUMBERS, np.exp(-NUMBERS)),
+        (NUMBERS, np.where(np.arange(200) % 5, NUMBERS, np.nan)),
+        (MIXED, np.where(np.arange(200) % 5, np.where(MIXED, "yes", "no"), "")),
     ],
-    ids=["renamed", "threshold", "one wrong", "missingness", "finer", "recoded", "monotone"],
+    ids=["renamed", "threshold", "one wrong", "missingness", "finer", "recoded", "monotone", "gaps", "gaps in text"],
 )
 def test_a_feature_that_gives_the_target_away(warned, y, leak):
     message = warned({"honest": NOISE[:, 0], "leak": leak}, y)["target_leak"]
@@ -81,15 +83,18 @@ def test_a_feature_that_gives_the_target_away(warned, y, leak):
         (MIXED, np.where(MIXED | (np.arange(200) % 3 == 0), NUMBERS, 0)),
         (NUMBERS, NUMBERS + NOISE[:, 1] / 5),
         (NUMBERS, np.where(NUMBERS > 0, "high", "low")),
+        (MIXED, np.where(MIXED | (np.arange(200) % 3 == 0), np.nan, NUMBERS)),
+        (MIXED, np.where(np.arange(200) % 5, MIXED * 2 + NUMBERS, np.nan)),
     ],
-    ids=["constant", "ties in file order", "strong", "mostly zero", "close", "coarse"],
+    ids=["constant", "ties in file order", "strong", "mostly zero", "close", "coarse", "filled in one class", "gaps"],
 )
 def test_a_useful_or_useless_feature_is_no_leak(warned, y, feature):
     assert warned({"a": NOISE[:, 0], "b": feature}, y) == {}
 
 
 def test_many_features_on_few_rows_leak_nothing_by_luck(warned):
-    assert warned(RNG.normal(size=(30, 5000)), np.arange(30) % 2) == {}
+    x = RNG.normal(size=(30, 5000))
+    assert warned(x, np.arange(30) % 2) == warned(np.where(x > 1, np.nan, x), np.arange(30) % 2) == {}
 
 
 def test_a_row_counter_is_an_id_and_not_a_leak(warned):
@@ -103,7 +108,9 @@ def test_a_row_counter_is_an_id_and_not_a_leak(warned):
 def test_a_recurring_id_suggests_groups(warned):
     patient = np.arange(200) // 4
     assert "--group" in warned({"a": NUMBERS, "patient_id": patient}, MIXED)["id_feature"]
-    assert warned({"a": NUMBERS, "paid": patient}, MIXED) == {}
+    assert "--group" in warned({"a": NUMBERS, "subject#": patient}, MIXED)["id_feature"]
+    assert warned({"a": NUMBERS, "paid": patient, "key": patient % 12}, MIXED) == {}
+    assert warned({"a": NUMBERS, "subject": np.array(["art", "maths", "music"])[patient % 3]}, MIXED) == {}
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "holdout"}, {"method": "loo"}, {"method": "bootstrap"}])
@@ -117,3 +124,11 @@ def test_copies_on_both_sides(warned, options):
 def test_rows_that_coincide_for_want_of_values_are_no_copies(warned):
     assert warned(RNG.integers(0, 3, (200, 4)), MIXED) == {}
     assert warned(RNG.integers(0, 2, (200, 10)), MIXED) == {}
+
+
+def test_a_questionnaires_like_answers_are_no_copies_until_rows_are_repeated(warned):
+    rng = np.random.default_rng(0)
+    mood = rng.normal(size=(1000, 1))
+    answers, y = np.clip(np.round(3 + 1.3 * mood + rng.normal(size=(1000, 10)) / 2), 1, 5), mood[:, 0] > 0
+    assert warned(answers, y) == {}
+    assert list(warned(np.tile(answers, (3, 1)), np.tile(y, 3))) == ["duplicate_rows"]
