@@ -3,11 +3,14 @@
 A thread gains nothing, as imports hold the interpreter lock, so the cuts are made in a forked process.
 """
 
+import os
 import signal
 import sys
 import threading
 from collections.abc import Callable
 from typing import TypeVar
+
+from evalkit.processes import end_with
 
 T = TypeVar("T")
 
@@ -20,8 +23,12 @@ def run_aside(cut: Callable[[], T], meanwhile: Callable[[], object] | None) -> T
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    # Ctrl-C is for the parent to report.
-    with ProcessPoolExecutor(1, get_context("fork"), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as child:
+    with ProcessPoolExecutor(1, get_context("fork"), _serve, (os.getpid(),)) as child:
         result = child.submit(cut)
         meanwhile()
         return result.result()
+
+
+def _serve(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to report
+    end_with(parent)

@@ -4,17 +4,16 @@ import os
 import signal
 import sys
 import threading
-import time
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from evalkit.errors import InputError
+from evalkit.processes import end_with
 from evalkit.training.contract import FitResult, Task
 from evalkit.training.work import Tick, Work
 
@@ -82,18 +81,5 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 
 
 def _run_for(parent: int, work: Work, task: Task) -> list[FitResult]:
-    if os.getpid() != parent and sys.platform != "win32":
-        _end_with(parent)
+    end_with(parent)
     return run_task(work, task)
-
-
-@cache
-def _end_with(parent: int) -> None:
-    """The workers of a killed run would train on, then idle for five minutes with its stdout and stderr open."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
