@@ -165,10 +165,16 @@ class Notes:
     remarks: list[str] = field(default_factory=list)  # how the input was understood, shown above the tables
     settings: dict[str, Any] = field(default_factory=dict)  # what was inferred, for the report's `settings`
     warnings: list[Caution] = field(default_factory=list)
+    _topics: dict[str, str] = field(default_factory=dict)
 
-    def remark(self, text: str) -> None:
+    def remark(self, text: str, topic: str = "") -> None:
         if text not in self.remarks:
             self.remarks.append(text)
+            self._topics[text] = topic
+
+    def withdraw(self, topic: str) -> None:
+        """The remarks on something that turned out to play no part."""
+        self.remarks = [text for text in self.remarks if self._topics.get(text) != topic]
 
     def warn(self, code: str, message: str) -> None:
         if Caution(code, message) not in self.warnings:

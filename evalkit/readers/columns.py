@@ -148,7 +148,9 @@ def from_numpy(array: Array) -> Column:
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.dtype.kind in "biuf":
         return array
-    return from_objects((array.astype(str) if array.dtype.kind in "Mm" else array).tolist())
+    if array.dtype.kind == "m":
+        return np.asarray(array.astype("m8[us]") / np.timedelta64(1, "s"))
+    return from_objects((array.astype(str) if array.dtype.kind == "M" else array).tolist())
 
 
 def from_objects(values: list[Any]) -> Column:

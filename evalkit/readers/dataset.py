@@ -18,7 +18,7 @@ from evalkit.readers.dataset_inputs import Inputs, open_inputs, target_columns
 from evalkit.readers.dataset_target import read_target, target_dataset
 from evalkit.readers.dataset_times import read_times
 from evalkit.readers.dataset_types import frame_columns
-from evalkit.readers.memory import table_from
+from evalkit.readers.memory import check_indexes, table_from
 from evalkit.readers.table import Table
 
 __all__ = ["append_test_arrays", "append_test_rows", "dataset_from", "read_dataset", "read_for_split"]
@@ -69,6 +69,7 @@ def dataset_from(
     roles = {"weight": weight, "group": group, "time": time}
     given = {f"--{role}": table_from(values, role) for role, values in roles.items() if values is not None}
     inputs = Inputs(table, labels, truth.drop_missing, id=truth.id and table.find(truth.id, "id"), given=given)
+    check_indexes(y, "y", {"x": x, **roles}, notes)
     dataset = _with_roles(inputs, truth, splitting, notes, alone=True)
     if x is None:
         return dataset

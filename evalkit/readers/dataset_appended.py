@@ -13,7 +13,7 @@ from evalkit.readers.dataset_features import features_like
 from evalkit.readers.dataset_inputs import Inputs, open_inputs, target_columns
 from evalkit.readers.dataset_target import encode_like, read_like
 from evalkit.readers.dataset_types import frame_columns
-from evalkit.readers.memory import table_from
+from evalkit.readers.memory import check_indexes, table_from
 from evalkit.readers.table import Table
 
 
@@ -37,6 +37,7 @@ def append_test_rows(
 def append_test_arrays(dataset: Dataset, x: Any, y: Any, notes: Notes) -> tuple[Dataset, bool]:
     table = table_from(x, "x_test")
     labels = table if y is None else table_from(y, "y_test")
+    check_indexes(y, "y_test", {"x_test": x}, notes)
     names = [] if y is None else list(labels.names)
     return _appended(dataset, Inputs(table, labels, frame=frame_columns(x)), names, Truth(), notes), bool(names)
 

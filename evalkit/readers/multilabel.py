@@ -74,7 +74,9 @@ def read_multilabel(found: Gathered, truth: Truth, options: Predicted, notes: No
         predicted = scores >= np.array(thresholds)
         same = len(set(thresholds)) == 1
         notes.settings["threshold"] = thresholds[0] if same else dict(zip(labels.names, thresholds, strict=True))
-        notes.remark(f"A label is predicted where its score >= {thresholds[0] if same else 'its threshold'}.")
+        notes.remark(
+            f"A label is predicted where its score >= {thresholds[0] if same else 'its threshold'}.", "threshold"
+        )
     return Predictions("multilabel", actual, labels.names, predicted=predicted, scores=scores, scale=scale)
 
 

@@ -41,6 +41,8 @@ def truth_columns(table: Table, options: Truth, alone: bool, taken: Collection[s
     rest = _besides_ids(table, free)
     if alone and rest and (len(rest) == 1 or not table.headed or all(_holds_flags(table, name) for name in rest)):
         return rest
+    if not free:
+        raise InputError(f"{table.name} has no column left for the truth. Name its file with --labels.")
     if not table.headed and (evident := _evident_truth(table, free)):
         return [evident]
     if not table.headed:

@@ -49,7 +49,7 @@ def _short_names(paths: Sequence[str]) -> list[str]:
 def interpret_together(
     found: Sequence[Gathered], truth: Truth, predicted: Predicted, notes: Notes
 ) -> list[Predictions]:
-    found = _with_same_skips([found[0], *(_aligned(model, found[0]) for model in found[1:])])
+    found = _with_same_skips([found[0], *(_aligned(model, found[0], notes) for model in found[1:])])
     models = [interpret(model, truth, predicted, notes) for model in found]
     if len(models) == 1:
         return models
@@ -65,7 +65,7 @@ def interpret_together(
     ]
 
 
-def _aligned(model: Gathered, first: Gathered) -> Gathered:
+def _aligned(model: Gathered, first: Gathered, notes: Notes) -> Gathered:
     """In the first model's order, and with its very ids, if it has the same ones."""
     if model.ids is None or first.ids is None:
         return model
@@ -73,6 +73,7 @@ def _aligned(model: Gathered, first: Gathered) -> Gathered:
         order = joins.order_like(first.ids, model.ids)
         if order is None:
             return model
+        notes.remark(f"Matched the rows of {model.source} and {first.source} by {quoted(first.ids.name)}.")
         model = replace(model, ids=None).take(order)
     return replace(model, ids=first.ids)
 

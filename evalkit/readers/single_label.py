@@ -208,6 +208,8 @@ def _thresholded(result: Predictions, options: Predicted, notes: Notes) -> Predi
         return result
     assert result.scores is not None
     notes.settings["threshold"] = threshold if np.isfinite(threshold) else str(threshold)
-    notes.remark(f"Predicted positive where {'logit' if result.scale == 'logit' else 'score'} >= {threshold!r}.")
+    notes.remark(
+        f"Predicted positive where {'logit' if result.scale == 'logit' else 'score'} >= {threshold!r}.", "threshold"
+    )
     above = result.scores >= threshold
     return replace(result, predicted=(above if result.positive else ~above).view(np.int8))

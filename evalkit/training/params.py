@@ -121,9 +121,9 @@ def read_winner(path: str) -> tuple[Winner, bytes]:
 
 
 def _as_typed(value: Any) -> Any:
-    """Undo what JSON does to tuples and to a dictionary's keys."""
+    """Undo what JSON does to tuples, to infinity and to a dictionary's keys."""
     if isinstance(value, list):
         return tuple(_as_typed(item) for item in value)
     if isinstance(value, dict):
         return {parse_value(key): _as_typed(item) for key, item in value.items()}
-    return value
+    return float(value) if value in ("inf", "-inf") else value

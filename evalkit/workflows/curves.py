@@ -70,6 +70,8 @@ def _curves(
         _plot(space, model, aims, scoring.metrics, asked.metrics, uncertainty, randomness.seed, notes, len(models) > 1)
         for model in models
     ]
+    if all(metric.needs != "labels" for one in plotted for metric in one.assessed.chosen):
+        notes.withdraw("threshold")
     most = int(np.clip(_POINTS_IN_REPORT // max(1, sum(len(one.curves) for one in plotted)), *_POINTS_PER_CURVE))
     body = {**about(models[-1]), "metrics": plotted[-1].assessed.metrics}
     body["models"] = [_model_body(space, one, most) for one in plotted]

@@ -193,3 +193,29 @@ def test_the_manuals_examples_run(samples, tmp_path, monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert "roc_auc" in capsys.readouterr().out
+
+
+def test_a_duration_is_a_number_of_seconds():
+    seconds = np.random.default_rng(0).integers(10**6, size=40)
+    x = pd.DataFrame({"wait": pd.to_timedelta(seconds, "s")})
+    report = evalkit.cross_validate(x, seconds + 0.5, model="sklearn.linear_model:LinearRegression", folds=2)
+    assert report.to_dict()["metrics"]["r2"]["value"] == pytest.approx(1)
+
+
+def test_a_target_in_another_order_than_its_features_is_pointed_out(samples):
+    iris = pd.read_csv(samples / "iris.csv")
+    with pytest.warns(evalkit.ResultWarning) as caught:
+        evalkit.cross_validate(iris.drop(columns="species"), iris.species[::-1], model=SVC(), folds=2)
+    assert any("[row_order]" in str(warning.message) for warning in caught)
+
+
+def test_an_infinite_parameter_comes_back_from_a_report(samples, tmp_path):
+    iris, model = pd.read_csv(samples / "iris.csv"), "sklearn.neighbors:KNeighborsClassifier"
+    (tmp_path / "best.json").write_text(
+        evalkit.search(iris, "species", {"p": [np.inf]}, model=model, folds=2).to_json()
+    )
+    again, direct = (
+        evalkit.cross_validate(iris, "species", folds=2, **options).to_dict()["metrics"]
+        for options in ({"params_from": tmp_path / "best.json"}, {"model": model, "params": {"metric": "chebyshev"}})
+    )
+    assert again == direct

@@ -149,3 +149,8 @@ def test_namesakes_of_the_truth_give_way(read):
     assert read("Obs,y,pred\n" + "".join(f"{row},2.5,3\n" for row in range(1, 7))).truth.tolist() == [2.5] * 6
     assert read("label,False,True\nTrue,.25,.75\nFalse,.9,.1\n").scores.tolist() == [0.75, 0.1]
     assert read("obs,y,pred\n1.5,7,2\n2.5,8,2\n").truth.tolist() == [1.5, 2.5]
+
+
+def test_predictions_that_take_every_column_leave_no_truth(cli, tmp_path):
+    (tmp_path / "p.csv").write_text("a,b\n0,1\n1,1\n")
+    cli.refuses("compare p.csv --pred a --pred b", "no column left for the truth")

@@ -192,3 +192,8 @@ def test_the_scale_of_the_weights_does_not_matter(cli, new, scale):
 def test_an_unmet_rule_names_its_classes(cli):
     Path("p.csv").write_text("y_true,a,b,c\na,.8,.1,.1\na,.5,.4,.1\nb,.3,.3,.4\nc,.1,.1,.8\n")
     assert "'precision>=1' for 'b'." in cli.report("pr p.csv --at 'precision>=1'")["warnings"][0]["message"]
+
+
+def test_curves_mention_the_threshold_only_where_a_metric_uses_it(cli):
+    assert "Predicted positive" not in cli("roc $S/new.csv").out
+    assert "Predicted positive" in cli("roc $S/new.csv -m f1").out
