@@ -70,14 +70,33 @@ def _count(pack: Pack, scores: Array, positive: Array) -> Counts:
         return keys
 
     runs = blocks(len(scores))
-    keys = sorted_keys(runs[0])
-    if len(runs) > 1:
-        if len(distinct(keys)[0]) * _HEAVY_TIES < BLOCK:  # blocks sort within the cache, and leave little to merge
-            return _of_tied(*_merged(threaded(lambda run: distinct(sorted_keys(run)), runs, len(scores))))
+    first = sorted_keys(runs[0])
+    if len(runs) == 1:
+        return _of_sorted(first)
+    if len(distinct(first)[0]) * _HEAVY_TIES < BLOCK:  # blocks sort within the cache, and leave little to merge
+        return _of_tied(*_merged(threaded(lambda run: distinct(sorted_keys(run)), runs, len(scores))))
+
+    def pieces() -> list[Array]:
+        """Of all the keys in order. No tie straddles two, so a few ties slow only the pieces that hold them."""
         keys = np.empty(len(scores), np.int64)
         threaded(lambda run: keys_of(run, keys[run]), runs, len(scores))
         sort_in_threads(keys)
-    return _of_untied(keys, runs) or _of_tied(*distinct(keys))
+        return np.split(keys, keys.searchsorted(keys[BLOCK::BLOCK] & -2))
+
+    return _joined(threaded(lambda piece: (_of_sorted(piece), len(piece)), pieces(), len(scores)))
+
+
+def _joined(counted: list[tuple[Counts, int]]) -> Counts:
+    """From each piece's own counts and its number of rows."""
+    parts, above = [part for part, _ in counted], 0
+    for part, size in counted:
+        for counts in (part.fp,) if part.fp is part.fp_before else (part.fp, part.fp_before):
+            counts += above
+        above += size - int(part.gain.sum())
+    fp = np.concatenate([part.fp for part in parts])
+    if all(part.fp is part.fp_before for part in parts):
+        return _untied(fp)
+    return Counts(np.concatenate([part.gain for part in parts]), fp, np.concatenate([part.fp_before for part in parts]))
 
 
 def _merged(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
@@ -91,22 +110,15 @@ def _sizes(ends: Array) -> Array:
     return sizes
 
 
-def _of_untied(keys: Array, runs: list[slice]) -> Counts | None:
-    """None if a positive row ties with any other. Otherwise each is a step, and its place counts the rows above."""
+def _of_sorted(keys: Array) -> Counts:
+    """Unless a positive row ties with another row, each is a step, and its place counts the rows above it."""
+    places = np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
+    if ((keys.take(places) - keys.take(places - 1)).view(np.uint64) < 2).any():
+        return _of_tied(*distinct(keys))
+    return _untied(places - np.arange(len(places)))
 
-    def negatives_above(run: slice) -> Array | None:
-        places = np.flatnonzero((keys[run].astype(np.uint8) & 1).view(bool)) + run.start
-        tied = (keys.take(places) - keys.take(places - 1)).view(np.uint64) < 2
-        return None if tied.any() else places - np.arange(len(places))
 
-    parts = [part for part in threaded(negatives_above, runs, len(keys)) if part is not None]
-    if len(parts) < len(runs):
-        return None
-    fp = np.concatenate(parts)
-    start = 0
-    for part in parts:
-        fp[start : start + len(part)] -= start
-        start += len(part)
+def _untied(fp: Array) -> Counts:
     return Counts(np.broadcast_to(1, fp.shape), fp, fp)
 
 

@@ -16,6 +16,7 @@ SHAPES = {
     "signed ties": lambda x: x.round(1),
     "some ties": lambda x: x.astype(np.float32).astype(float),
     "ties only at first": lambda x: np.where(np.arange(len(x)) < threads.BLOCK, 0.25, x),
+    "one long tie at last": lambda x: np.where(np.arange(len(x)) < 50_000, x, 0.25),
     "a sign only at last": lambda x: np.append(np.exp(-np.abs(x[:-1])), -1),
     "no spare bit": lambda x: np.sign(x) * 10 ** (np.abs(x) * 80 - 250),
 }
