@@ -1,0 +1,35 @@
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_output_shown_is_what_the_command_prints(cli, samples, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    shutil.copytree(samples, "sample_data")
+    ((line, shown),) = re.findall(r"```console\n\$ evalkit (.*?)\n(.*?)```", README, re.DOTALL)
+    printed = cli(line).out
+    for piece in shown.split("...\n"):
+        assert piece in printed
+
+
+def test_every_command_runs(cli, samples):
+    shutil.copytree(samples, ".", dirs_exist_ok=True)
+    lines = re.findall(r"^evalkit (.*)", "".join(re.findall(r"```sh\n(.*?)```", README, re.DOTALL)), re.MULTILINE)
+    assert {line.split()[0] for line in lines} == {"metrics", "roc", "pr", "split", "cv", "search"}
+    for line in lines:
+        assert cli(line).out
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_to_a_page_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
