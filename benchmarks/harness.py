@@ -102,7 +102,7 @@ class Case:
 
 
 def run_case(case: Case) -> bool:
-    """Print the case's table. False if evalkit failed, or a peer's answer differs."""
+    """Print the case's table. False if evalkit failed, or a peer's answer differs or cannot be compared."""
     print(f"\n{case.name}: {case.title}", flush=True)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     for step in case.setup:
@@ -120,7 +120,11 @@ def run_case(case: Case) -> bool:
         if ours is not None:
             ratio, aim = timing.seconds / ours.seconds, case.aims.get(name)
             line += f" {ratio:8.2f}x" + (f"  aim {aim:g}x {'met' if ratio >= aim else 'MISSED'}" if aim else "")
-            for key in ours.answer.keys() & timing.answer.keys():
+            shared = ours.answer.keys() & timing.answer.keys()
+            if aim and not shared:
+                line += "  has NO ANSWER to compare"
+                sound = False
+            for key in shared:
                 if not math.isclose(ours.answer[key], timing.answer[key], rel_tol=1e-9, abs_tol=case.tolerance):
                     line += f"  DISAGREES on {key}: {timing.answer[key]:.10g} against {ours.answer[key]:.10g}"
                     sound = False
