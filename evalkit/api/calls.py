@@ -23,6 +23,11 @@ Path: TypeAlias = str | os.PathLike[str]
 
 # On the command line these name a column. Here they are the column.
 COLUMNS = ("weight", "group", "fold", "time")
+PATHS = {
+    "plan": "a file that save_plan wrote",
+    "params_from": "a file that holds a search's to_json()",
+    "journal": "a file",
+}
 ACCEPTED: dict[type, tuple[Any, str]] = {
     bool: (Integral | np.bool_, "True or False"),
     int: (Integral, "a whole number"),
@@ -61,6 +66,10 @@ def _option(declared: Field[Any], value: Any) -> Any:
         return value
     if name == "threshold" and isinstance(value, Mapping):
         return ",".join(f"{label}={float(cut)}" for label, cut in value.items())
+    if name in PATHS:
+        if not isinstance(value, str | os.PathLike):
+            raise InputError(f"{name} must be the path of {PATHS[name]}, not a {type(value).__name__}.")
+        return os.fspath(value)
     if kind is str:
         return _text(value)
     accepted, noun = ACCEPTED[kind]
@@ -72,5 +81,5 @@ def _option(declared: Field[Any], value: Any) -> Any:
 
 
 def _text(value: Any) -> str:
-    """A label, a threshold or a path. `item` gives a numpy or torch number in full."""
+    """A label, a name or a threshold. `item` gives a numpy or torch number in full."""
     return str(value.item() if hasattr(value, "item") else value)

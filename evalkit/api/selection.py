@@ -145,7 +145,7 @@ def search(
 
     `space` maps each name to a list of values, or to a range such as `"1e-4:1e-1:log"`. The first of `metrics` is the
     objective. With `x_test`, the winner is refitted on all rows and predicts those, and `y_test` scores it there.
-    The other arguments are those of `cross_validate`.
+    Where `y` names a column, that column of `x_test` is the default. The other arguments are those of `cross_validate`.
     """
     given, notes = dict(locals()), Notes()
     from evalkit.readers.dataset import append_test_arrays
@@ -153,6 +153,8 @@ def search(
 
     if x_test is None and y_test is not None:
         raise InputError("y_test needs x_test, the features of the same rows.")
+    if y_test is None and _has_column(x_test, y) and x_test[y].notna().any():  # it may be left empty for the answers
+        y_test = y
     dataset = _dataset(given, notes)
     test = None if x_test is None else append_test_arrays(dataset, x_test, _column(x_test, y_test, "y_test"), notes)
     options = (filled(Splitting, given), filled(Training, given), filled(Searching, given), *scored(given))
@@ -168,6 +170,10 @@ def _dataset(given: Mapping[str, Any], notes: Notes) -> Dataset:
         x = given["x"].drop(columns=named)
     options = (filled(Truth, given), filled(Features, given), filled(Splitting, given))
     return dataset_from(x, columns.pop("y"), *options, notes, **columns)
+
+
+def _has_column(frame: Values, name: Values) -> bool:
+    return isinstance(name, str) and hasattr(frame, "iloc") and name in getattr(frame, "columns", ())
 
 
 def _column(frame: Values, value: Values, role: str) -> Values:

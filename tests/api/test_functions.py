@@ -219,3 +219,20 @@ def test_an_infinite_parameter_comes_back_from_a_report(samples, tmp_path):
         for options in ({"params_from": tmp_path / "best.json"}, {"model": model, "params": {"metric": "chebyshev"}})
     )
     assert again == direct
+
+
+def test_the_targets_column_in_the_test_frame_is_its_truth_unless_it_is_empty(iris):
+    train, test = iris[::2], iris[1::2]
+    scored, unscored = (
+        evalkit.search(train, "species", {"C": [1]}, model=SVC(), folds=3, standardize=False, x_test=rows)
+        for rows in (test, test.assign(species=None))
+    )
+    expected = SVC().fit(train.iloc[:, :4], train.species).score(test.iloc[:, :4], test.species)
+    assert value(scored, "accuracy", "test") == pytest.approx(expected)
+    assert "test" not in unscored.to_dict()
+
+
+@pytest.mark.parametrize("keyword", ["plan", "params_from", "journal"])
+def test_a_report_is_not_taken_for_a_path(iris, keyword):
+    with pytest.raises(evalkit.InputError, match=f"{keyword} must be the path of .* not a SplitReport"):
+        evalkit.search(iris, "species", {"C": [1]}, model=SVC(), **{keyword: evalkit.split(iris.species)})
