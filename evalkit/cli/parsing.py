@@ -16,8 +16,13 @@ from evalkit.version import VERSION
 
 ABOUT = """Evaluate, compare and select machine-learning models.
 
-Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 a fault in evalkit, 130 interrupted.
-'evalkit COMMAND --help' gives a command's options, with examples."""
+Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 a fault in evalkit, 130 interrupted."""
+# \b keeps a paragraph's lines as they are.
+EXAMPLES = """\b
+Examples ('evalkit COMMAND --help' has more, and the options):
+  evalkit metrics preds.csv --ci
+  evalkit compare old.csv new.csv --fail-if-worse roc_auc
+  evalkit cv data.csv --target y"""
 
 # Of a repeated option the last counts. Whoever repeats one of these means both, and would get a wrong result.
 LOOK_REPEATABLE = ("target", "id", "group", "fold", "print")
@@ -66,7 +71,7 @@ def parse(arguments: list[str]) -> Request:
         _add(app, COMMANDS[name])
         program, arguments = f"evalkit {name}", arguments[1:]
     else:
-        app.callback(help=ABOUT)(_root)
+        app.callback(help=ABOUT, epilog=EXAMPLES)(_root)
         for command in COMMANDS.values():
             _add(app, command)
         program = "evalkit"
