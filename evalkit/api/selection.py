@@ -156,7 +156,11 @@ def search(
     if y_test is None and _has_column(x_test, y) and x_test[y].notna().any():  # it may be left empty for the answers
         y_test = y
     dataset = _dataset(given, notes)
-    test = None if x_test is None else append_test_arrays(dataset, x_test, _column(x_test, y_test, "y_test"), notes)
+    test = None
+    if x_test is not None:
+        roles = {role: x_test[given[role]] for role in ("weight", "group") if _has_column(x_test, given[role])}
+        truth = _column(x_test, y_test, "y_test")
+        test = append_test_arrays(dataset, x_test, truth, notes, drop_missing=drop_missing, **roles)
     options = (filled(Splitting, given), filled(Training, given), filled(Searching, given), *scored(given))
     return Report(announced(search(dataset, notes, *options, progress, test=test)))
 

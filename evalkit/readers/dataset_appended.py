@@ -34,12 +34,17 @@ def append_test_rows(
     return _appended(dataset, inputs, names, truth, notes), bool(names)
 
 
-def append_test_arrays(dataset: Dataset, x: Any, y: Any, notes: Notes) -> tuple[Dataset, bool]:
+def append_test_arrays(
+    dataset: Dataset, x: Any, y: Any, notes: Notes, *, drop_missing: bool = False, **roles: Any
+) -> tuple[Dataset, bool]:
+    """`roles` are the test rows' own `weight` and `group`, where they have them."""
     table = table_from(x, "x_test")
     labels = table if y is None else table_from(y, "y_test")
     check_indexes(y, "y_test", {"x_test": x}, notes)
     names = [] if y is None else list(labels.names)
-    return _appended(dataset, Inputs(table, labels, frame=frame_columns(x)), names, Truth(), notes), bool(names)
+    given = {f"--{role}": table_from(values, role) for role, values in roles.items()}
+    inputs = Inputs(table, labels, drop_missing, given=given, frame=frame_columns(x))
+    return _appended(dataset, inputs, names, Truth(), notes), bool(names)
 
 
 def _appended(dataset: Dataset, inputs: Inputs, names: list[str], truth: Truth, notes: Notes) -> Dataset:

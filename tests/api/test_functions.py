@@ -236,3 +236,16 @@ def test_the_targets_column_in_the_test_frame_is_its_truth_unless_it_is_empty(ir
 def test_a_report_is_not_taken_for_a_path(iris, keyword):
     with pytest.raises(evalkit.InputError, match=f"{keyword} must be the path of .* not a SplitReport"):
         evalkit.search(iris, "species", {"C": [1]}, model=SVC(), **{keyword: evalkit.split(iris.species)})
+
+
+def test_the_test_frames_weights_groups_and_gaps_count_as_in_a_file(iris):
+    rows = iris.assign(w=np.arange(150) % 7 + 1.0, g=np.arange(150) // 6)
+    train, test = rows[::2], rows[1::2]
+    options = {"model": SVC(), "folds": 3, "standardize": False, "weight": "w", "group": "g", "drop_missing": True}
+    with_gap = pd.concat([test, test[:1].assign(species=None)])
+    report = evalkit.search(train, "species", {"C": [0.01]}, x_test=with_gap, **options)
+    predicted = report.to_frame().y_pred
+    expected = sk.accuracy_score(test.species, predicted, sample_weight=test.w)
+    assert expected != pytest.approx(sk.accuracy_score(test.species, predicted))
+    assert value(report, "accuracy", "test") == pytest.approx(expected)
+    assert "shared_groups" in [warning["code"] for warning in report.to_dict()["warnings"]]
