@@ -54,7 +54,7 @@ class Layout(Group):
 class Truth(Group):
     """The truth and the rows"""
 
-    target: str | None = option(None, "COL", "The column with the truth; a comma list for multilabel.")
+    target: str | None = option(None, "COL", "The column with the truth; a comma list to score multilabel predictions.")
     labels: str | None = option(None, "FILE", "The truth in a file of its own.")
     id: str | None = option(None, "COL", "The column that identifies a row.")
     task: str | None = option(

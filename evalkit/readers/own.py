@@ -18,7 +18,7 @@ _PREFIXES: Mapping[Scale, str] = {"probability": "prob_", "logit": "logit_", "ra
 
 
 def prediction_columns(
-    predictions: Predictions, repeat: Array, fold: Array, ids: Coded | None, labelled: bool = True
+    predictions: Predictions, repeat: Array, fold: Array, ids: Coded | None
 ) -> Mapping[str, Array | Coded]:
     def spelled(values: Array) -> Array | Coded:
         return values if predictions.task == "regression" else Coded("", values, predictions.classes)
@@ -30,7 +30,7 @@ def prediction_columns(
         "id": ids,
         "group": predictions.group,
         "weight": predictions.weight,
-        "y_true": spelled(predictions.truth) if labelled else None,
+        "y_true": spelled(predictions.truth),
         "y_pred": None if predictions.predicted is None else spelled(predictions.predicted),
     }
     marker, prefix, positive = str(predictions.task), _PREFIXES[predictions.scale], predictions.positive_label

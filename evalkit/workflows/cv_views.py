@@ -64,7 +64,7 @@ def _fold_table(plan: Plan, folds: Sequence[Fold], headline: str) -> Table:
             cells: Sequence[Cell] = ["failed"] * len(line) if fold.failure else [_bare(cell) for cell in line]
             rows.append([plan.label(fold.split), len(fold.split.test), *cells])
     elif 1 < len(repeats) <= MOST_LINES:
-        caption = "Each line is the mean over a repeat's folds; --json has every fold."
+        caption = "Each line is the mean over a repeat's folds, and std is over all folds; --json has each."
         for same in repeats:
             means = [_bare(mean_over(column)) for column in zip(*(figures[index] for index in same), strict=True)]
             rows.append([f"repeat {folds[same[0]].split.repeat}", sum(len(folds[i].split.test) for i in same), *means])

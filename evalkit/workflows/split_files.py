@@ -12,10 +12,6 @@ Files: TypeAlias = Mapping[str, Callable[[Array], bytes]]
 """For each ending, such as '.npy' and '_labels.npy', what makes that file from some rows."""
 
 
-def part_names(files: Files, plan: Plan) -> list[str]:
-    return [stem + ending for stem, _ in _parts(plan) for ending in files]
-
-
 def part_files(files: Files, plan: Plan) -> Iterator[tuple[str, bytes]]:
     """Each file's path inside the folder, and its content. Rows keep the order that they had in the input."""
     for stem, rows in _parts(plan):

@@ -109,8 +109,8 @@ HELD_OUT = {
 
 
 def written(predictions, labelled=True):
-    columns = prediction_columns(predictions, np.zeros(4, int), np.array([0, 0, 1, 1]), None, labelled)
-    return csv_bytes(columns, Notes())
+    columns = prediction_columns(predictions, np.zeros(4, int), np.array([0, 0, 1, 1]), None)
+    return csv_bytes({name: values for name, values in columns.items() if labelled or name != "y_true"}, Notes())
 
 
 @pytest.mark.parametrize("form", HELD_OUT)
