@@ -148,6 +148,8 @@ def skorch(name: str) -> Work:
     grid = {"net__lr": job.rates, "net__optimizer__weight_decay": job.decays}
     pipeline = Pipeline([("scale", StandardScaler()), ("net", net)])
     search = GridSearchCV(pipeline, grid, scoring="accuracy", cv=pairs, refit=False, n_jobs=2, error_score="raise")
+    # The workers stay, so that their imports, like everyone's, come before the clock starts.
+    GridSearchCV(pipeline, {"net__max_epochs": [1]}, cv=pairs[:5], refit=False, n_jobs=2).fit(x, y)
     return lambda: {"accuracy": search.fit(x, y).cv_results_["mean_test_score"].mean()}
 
 
