@@ -26,6 +26,11 @@ def codes(report):
     return {warning["code"] for warning in report["warnings"]}
 
 
+def up_to_rounding(scores):
+    """cv and search may add the same rows in another order, which moves the last digit."""
+    return {name: pytest.approx(score, rel=1e-12, abs=1e-14) for name, score in scores.items()}
+
+
 @pytest.fixture
 def data(cli):
     random = np.random.default_rng(0)
@@ -80,7 +85,8 @@ def test_nesting_keeps_groups_whole(cli, data, batches):
 def test_under_every_plan_a_lone_candidate_scores_as_in_cv_and_needs_no_correction(cli, data, splits):
     report = cli.report(f"{RIDGE} {splits} --space alpha=3")
     alone = cli.report(f"{RIDGE.replace('search', 'cv')} {splits} -p alpha=3")
-    assert (report["metrics"], report["baseline"]) == (alone["metrics"], alone["baseline"])
+    assert report["metrics"] == up_to_rounding(alone["metrics"])
+    assert report["baseline"] == alone["baseline"]
     for name, found in report["corrected"].items():
         assert found["low"] < found["value"] == pytest.approx(alone["metrics"][name]["value"])
 
@@ -120,7 +126,8 @@ def test_infinity_and_text_that_looks_like_a_number_are_not_lost(cli):
     assert {entry["params"]["p"] for entry in (report["best"], *report["candidates"], *report["outer_folds"])} == {
         "inf"
     }
-    assert cli.report(line.splitlines()[-1].strip().removeprefix("evalkit "))["metrics"] == report["metrics"]
+    again = cli.report(line.splitlines()[-1].strip().removeprefix("evalkit "))
+    assert again["metrics"] == up_to_rounding(report["metrics"])
 
 
 def test_what_has_no_effect_is_said(cli, data):
