@@ -127,7 +127,7 @@ def test_infinity_and_text_that_looks_like_a_number_are_not_lost(cli):
         "inf"
     }
     again = cli.report(line.splitlines()[-1].strip().removeprefix("evalkit "))
-    assert again["metrics"] == up_to_rounding(report["metrics"])
+    assert again["metrics"] == report["metrics"]
 
 
 def test_what_has_no_effect_is_said(cli, data):
