@@ -176,6 +176,9 @@ class Notes:
         """The remarks on something that turned out to play no part."""
         self.remarks = [text for text in self.remarks if self._topics.get(text) != topic]
 
+    def has_warned(self, *codes: str) -> bool:
+        return any(caution.code in codes for caution in self.warnings)
+
     def warn(self, code: str, message: str) -> None:
         if Caution(code, message) not in self.warnings:
             self.warnings.append(Caution(code, message))

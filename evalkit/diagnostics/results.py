@@ -117,7 +117,7 @@ def check_pooled_loo(names: Iterable[str], notes: Notes) -> None:
 
 
 def _split_at_fault(notes: Notes) -> bool:
-    return any(warning.code in ("single_class_folds", "unseen_class") for warning in notes.warnings)
+    return notes.has_warned("single_class_folds", "unseen_class")
 
 
 def _row_errors(predictions: Predictions) -> Array:

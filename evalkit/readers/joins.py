@@ -79,7 +79,11 @@ def same_ids(ours: Coded, theirs: Coded) -> bool:
     """Whether both have the same id in every row."""
     if ours.values == theirs.values or len(ours.values) == len(ours.codes):
         return ours.values == theirs.values and np.array_equal(ours.codes, theirs.codes)
-    return np.array_equal(np.array(ours.values, object)[ours.codes], np.array(theirs.values, object)[theirs.codes])
+    return np.array_equal(_texts(ours), _texts(theirs))
+
+
+def _texts(column: Coded) -> Array:
+    return np.asarray(np.array(column.values, object)[column.codes])
 
 
 def order_like(ours: Coded, theirs: Coded) -> Array | None:
@@ -212,7 +216,5 @@ def _start_alike(ours: list[str], theirs: list[str]) -> bool:
 def _is_reordered(table: Table, labels: Table, ours: str, theirs: str) -> bool:
     if _start_alike(table.head(ours), labels.head(theirs)) or table.kind(ours) != labels.kind(theirs):
         return False
-    one, other = (
-        np.array(text.values, object)[text.codes].tolist() for text in (table.text(ours), labels.text(theirs))
-    )
+    one, other = _texts(table.text(ours)).tolist(), _texts(labels.text(theirs)).tolist()
     return one != other and Counter(one) == Counter(other)

@@ -27,7 +27,7 @@ def check_last_line(content: Content, shape: Shape, notes: Notes) -> None:
 
 def check_last_values(source: str, truth: Array, predicted: Array, notes: Notes) -> None:
     """A spreadsheet's row of sums need not say what it is."""
-    if len(truth) < 10 or not truth[-1] or any(caution.code == "total_row" for caution in notes.warnings):
+    if len(truth) < 10 or not truth[-1] or notes.has_warned("total_row"):
         return
     with np.errstate(all="ignore"):
         if all(np.isclose(values[:-1].sum(), values[-1], rtol=1e-3, atol=0) for values in (truth, predicted)):

@@ -126,7 +126,7 @@ def _warn_of_edges(outcome: Outcome, notes: Notes) -> None:
 def _warn_of_luck(outcome: Outcome, baseline: Scores, notes: Notes) -> None:
     """The best of many may clear the baseline by luck alone."""
     objective = outcome.objective
-    if "corrected" not in outcome.honest or any(warning.code == "below_baseline" for warning in notes.warnings):
+    if "corrected" not in outcome.honest or notes.has_warned("below_baseline"):
         return
     found, bar = outcome.honest["corrected"][objective.name], baseline[objective.name].value
     if found.low is None or found.high is None or bar is None:
